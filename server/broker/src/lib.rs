@@ -1,0 +1,1 @@
+//! Skidway's thread-per-core broker.

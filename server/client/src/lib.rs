@@ -1,0 +1,1 @@
+//! A small client for any broker that speaks Kafka's protocol.

@@ -1,0 +1,1 @@
+//! Tests of Skidway with real Kafka clients, tools and brokers.

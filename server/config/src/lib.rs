@@ -1,0 +1,1 @@
+//! Skidway's settings, declared in one table.

@@ -1,0 +1,1 @@
+//! Kafka's wire framing and request checks.

@@ -1,0 +1,1 @@
+//! Skidway's log on disk.

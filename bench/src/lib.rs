@@ -1,1 +1,16 @@
-//! Benchmarks against Apache Kafka.
+//! Starts Skidway and Apache Kafka on loopback, and measures one against the other.
+//!
+//! A broker is known only by its process and its wire protocol, so both are treated alike.
+
+mod broker;
+mod kafka;
+mod process;
+pub mod producer_perf;
+mod skidway;
+pub mod topic;
+pub mod wait;
+
+pub use broker::{Broker, Launch};
+pub use kafka::{Jvm, Kafka};
+pub use process::Process;
+pub use skidway::Skidway;

@@ -1,0 +1,105 @@
+//! A running broker of either kind. Dropping it kills it and removes its data.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use kafka_protocol::messages::ApiVersionsRequest;
+use skidway_client::Connection;
+use tempfile::TempDir;
+
+use crate::{Process, wait};
+
+/// Enough for a JVM to start or stop on a busy machine.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
+
+/// How to start a broker.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// The broker's files go into a new directory under this one.
+    pub dir: PathBuf,
+    /// These take precedence over the launcher's own.
+    pub settings: Vec<(String, String)>,
+    pub cpu: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Broker {
+    // Dropped first, so that nothing writes to the directory while it is being removed.
+    pub(crate) process: Process,
+    home: Home,
+    address: SocketAddr,
+    time_to_first_answer: Duration,
+}
+
+impl Broker {
+    /// Runs `command` and waits for its first answer. `address` is asked until it knows where.
+    pub(crate) fn start(
+        name: &str,
+        mut command: Command,
+        cpu: Option<usize>,
+        home: Home,
+        address: impl Fn(&Process) -> Result<Option<SocketAddr>>,
+    ) -> Result<Self> {
+        let launched = Instant::now();
+        let mut process = Process::spawn(name, &mut command, cpu)?;
+        let address = wait::until(&format!("{name} to answer"), PATIENCE, || {
+            process.ensure_running()?;
+            Ok(address(&process)?.filter(|&address| answers(address)))
+        })?;
+        Ok(Self { process, home, address, time_to_first_answer: launched.elapsed() })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn log_dir(&self) -> PathBuf {
+        self.home.log_dir()
+    }
+
+    /// From the launch of the process to its first answer to ApiVersions.
+    pub fn time_to_first_answer(&self) -> Duration {
+        self.time_to_first_answer
+    }
+
+    /// Waits until this program is interrupted, and fails if the broker exits first.
+    pub fn supervise(&mut self) -> Result<()> {
+        let ended = wait::until("", Duration::MAX, || self.process.ensure_running().map(|()| None));
+        if wait::interrupted() { Ok(()) } else { ended }
+    }
+
+    /// Stops the broker cleanly, and keeps its data until it is dropped.
+    pub fn stop(&mut self) -> Result<()> {
+        self.process.terminate(PATIENCE)
+    }
+}
+
+fn answers(address: SocketAddr) -> bool {
+    let request = ApiVersionsRequest::default();
+    Connection::connect(address).and_then(|mut broker| broker.call(0, &request)).is_ok()
+}
+
+/// A directory that lasts as long as its owner.
+#[derive(Debug)]
+pub(crate) struct Home(TempDir);
+
+impl Home {
+    pub(crate) fn under(parent: &Path) -> Result<Self> {
+        fs::create_dir_all(parent)
+            .and_then(|()| TempDir::with_prefix_in("skidway-bench-", parent))
+            .map(Self)
+            .with_context(|| format!("cannot create a directory in {}", parent.display()))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub(crate) fn log_dir(&self) -> PathBuf {
+        self.path().join("data")
+    }
+}

@@ -1,0 +1,68 @@
+//! Apache Kafka's broker, tools and client, run from the jars that Maven resolves.
+
+mod class_path;
+mod node;
+
+use std::process::Command;
+
+use anyhow::Result;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Jvm {
+    /// The options of Kafka's own start script, for measurements.
+    Tuned,
+    /// Quick to start and light on the machine, for tests.
+    Light,
+}
+
+impl Jvm {
+    fn options(self) -> &'static [&'static str] {
+        match self {
+            Self::Tuned => &[
+                "-Xms1g",
+                "-Xmx1g",
+                "-XX:+UseG1GC",
+                "-XX:MaxGCPauseMillis=20",
+                "-XX:InitiatingHeapOccupancyPercent=35",
+                "-XX:+ExplicitGCInvokesConcurrent",
+                "-XX:MaxInlineLevel=15",
+            ],
+            Self::Light => &["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Kafka {
+    class_path: String,
+    jvm: Jvm,
+}
+
+impl Kafka {
+    /// Downloads the jars through `mvn`, unless an earlier call did.
+    pub fn fetch(jvm: Jvm) -> Result<Self> {
+        Ok(Self { class_path: class_path::resolve()?, jvm })
+    }
+
+    pub fn class_path(&self) -> &str {
+        &self.class_path
+    }
+
+    /// `java` with Kafka on its class path, ready for a class's or a source file's name.
+    /// Warnings go to standard error.
+    pub fn java(&self) -> Command {
+        let mut command = Command::new("java");
+        command.env("CLASSPATH", &self.class_path).args(self.jvm.options());
+        command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
+        // Tools print numbers in the user's locale otherwise.
+        command.args(["-Duser.language=en", "-Duser.country=US"]);
+        command
+    }
+
+    /// One of Kafka's tools, such as `DumpLogSegments`, ready for its arguments.
+    pub fn tool(&self, name: &str) -> Command {
+        let mut command = self.java();
+        command.arg(format!("org.apache.kafka.tools.{name}"));
+        command
+    }
+}

@@ -1,0 +1,174 @@
+//! A child process whose output is kept, and which never outlives its handle.
+
+use std::fs;
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use tempfile::NamedTempFile;
+
+use crate::wait;
+
+const LINES_IN_AN_ERROR: usize = 20;
+
+#[derive(Debug)]
+pub struct Process {
+    name: String,
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+impl Process {
+    /// Starts `command`, confined to `cpu` from its first instruction if one is given.
+    pub fn spawn(name: &str, command: &mut Command, cpu: Option<usize>) -> Result<Self> {
+        let (stdout, stderr) = (NamedTempFile::new()?, NamedTempFile::new()?);
+        command.stdout(stdout.reopen()?).stderr(stderr.reopen()?);
+        let child = match cpu {
+            Some(cpu) => on_cpu(cpu, || command.spawn())?,
+            None => command.spawn(),
+        };
+        let program = command.get_program().display();
+        let child = child.with_context(|| format!("cannot run `{program}`; is it installed?"))?;
+        Ok(Self { name: name.to_owned(), child, stdout, stderr })
+    }
+
+    /// Waits for the process to exit with success.
+    pub fn wait(&mut self, patience: Duration) -> Result<()> {
+        let what = format!("{} to exit", self.name);
+        match wait::until(&what, patience, || Ok(self.child.try_wait()?)) {
+            Ok(status) if status.success() => Ok(()),
+            Ok(status) => Err(self.failure(status)),
+            Err(error) => Err(error.context(self.last_words())),
+        }
+    }
+
+    /// Sends SIGTERM and waits for the process to exit.
+    pub(crate) fn terminate(&mut self, patience: Duration) -> Result<()> {
+        self.ensure_running()?;
+        kill_process(Pid::from_child(&self.child), Signal::TERM)?;
+        let what = format!("{} to stop", self.name);
+        wait::until(&what, patience, || Ok(self.child.try_wait()?.map(drop)))
+    }
+
+    pub(crate) fn ensure_running(&mut self) -> Result<()> {
+        self.child.try_wait()?.map_or(Ok(()), |status| Err(self.failure(status)))
+    }
+
+    pub fn stdout(&self) -> Result<String> {
+        text(&self.stdout)
+    }
+
+    pub fn stderr(&self) -> Result<String> {
+        text(&self.stderr)
+    }
+
+    /// User and system time of all its threads, past and present.
+    pub(crate) fn cpu_time(&self) -> Result<Duration> {
+        let ticks = self.stat(14)? + self.stat(15)?;
+        Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second().try_into()?)
+    }
+
+    pub(crate) fn rss_bytes(&self) -> Result<u64> {
+        Ok(self.stat(24)? * rustix::param::page_size() as u64)
+    }
+
+    /// A field of `/proc/PID/stat`, numbered as in proc(5).
+    fn stat(&self, field: usize) -> Result<u64> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
+        // The second field is the program's name, which may itself hold spaces and brackets.
+        let value = stat.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(field - 3));
+        Ok(value.with_context(|| format!("no field {field} in {stat:?}"))?.parse()?)
+    }
+
+    fn failure(&self, status: ExitStatus) -> anyhow::Error {
+        anyhow!("{} ended with {status}. {}", self.name, self.last_words())
+    }
+
+    fn last_words(&self) -> String {
+        let output = [self.stdout(), self.stderr()].map(Result::unwrap_or_default).concat();
+        let lines: Vec<_> = output.lines().collect();
+        let last = &lines[lines.len().saturating_sub(LINES_IN_AN_ERROR)..];
+        format!("The last output of {}:\n{}", self.name, last.join("\n"))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // This fails only if the process is already gone.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// The CPUs that this thread may run on.
+pub(crate) fn allowed_cpus() -> Result<Vec<usize>> {
+    let allowed = sched_getaffinity(None)?;
+    Ok((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect())
+}
+
+/// Runs `action` on one CPU. A process started meanwhile inherits the restriction.
+fn on_cpu<T>(cpu: usize, action: impl FnOnce() -> T) -> Result<T> {
+    let allowed = allowed_cpus()?;
+    ensure!(allowed.contains(&cpu), "CPU {cpu} is not among those available, {allowed:?}");
+    let before = sched_getaffinity(None)?;
+    let mut only = CpuSet::new();
+    only.set(cpu);
+    sched_setaffinity(None, &only)?;
+    let result = action();
+    sched_setaffinity(None, &before)?;
+    Ok(result)
+}
+
+fn text(file: &NamedTempFile) -> Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read(file)?).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(60);
+
+    fn shell(script: &str, cpu: Option<usize>) -> Process {
+        Process::spawn("the script", Command::new("sh").args(["-c", script]), cpu).unwrap()
+    }
+
+    #[test]
+    fn pinning_confines_the_child_alone() {
+        let allowed = allowed_cpus().unwrap();
+        let cpu = *allowed.last().unwrap();
+        let mut child = shell("grep Cpus_allowed_list /proc/self/status", Some(cpu));
+        child.wait(PATIENCE).unwrap();
+        assert_eq!(child.stdout().unwrap(), format!("Cpus_allowed_list:\t{cpu}\n"));
+        assert_eq!(allowed_cpus().unwrap(), allowed);
+    }
+
+    #[test]
+    fn a_failure_quotes_the_status_and_the_output() {
+        let error = shell("echo no space >&2; exit 3", None).wait(PATIENCE).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "the script ended with exit status: 3. The last output of the script:\nno space"
+        );
+    }
+
+    #[test]
+    fn a_missing_program_is_named() {
+        let error = Process::spawn("it", &mut Command::new("no-such-java"), None).unwrap_err();
+        assert_eq!(error.to_string(), "cannot run `no-such-java`; is it installed?");
+    }
+
+    #[test]
+    fn a_busy_child_accrues_cpu_time_until_its_handle_is_dropped() {
+        let child = shell("while :; do :; done", None);
+        let busy = || Ok((child.cpu_time()? >= Duration::from_millis(50)).then_some(()));
+        wait::until("CPU time", PATIENCE, busy).unwrap();
+        assert!((1 << 16..1 << 26).contains(&child.rss_bytes().unwrap()));
+
+        let entry = format!("/proc/{}", child.child.id());
+        drop(child);
+        assert!(!fs::exists(entry).unwrap());
+    }
+}

@@ -1,0 +1,50 @@
+//! Finds the `skidway` binary and starts it as a single node on loopback.
+
+use std::env;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::broker::Home;
+use crate::{Broker, Launch, Process};
+
+#[derive(Debug)]
+pub struct Skidway {
+    binary: PathBuf,
+}
+
+impl Skidway {
+    /// Looks beside this program, then on PATH.
+    pub fn find() -> Result<Self> {
+        let beside = env::current_exe()?.with_file_name("skidway");
+        let path = env::var_os("PATH").unwrap_or_default();
+        let on_path = env::split_paths(&path).map(|dir| dir.join("skidway"));
+        let binary = [beside].into_iter().chain(on_path).find(|file| file.is_file()).context(
+            "found no `skidway` beside this program or on PATH; run `cargo build --release`",
+        )?;
+        Ok(Self { binary })
+    }
+
+    pub fn start(&self, launch: &Launch) -> Result<Broker> {
+        let home = Home::under(&launch.dir)?;
+        let mut settings = vec![
+            format!("log.dirs={}", home.log_dir().display()),
+            "listeners=PLAINTEXT://127.0.0.1:0".to_owned(),
+            "skidway.http.listener=127.0.0.1:0".to_owned(),
+        ];
+        settings.extend(launch.cpu.map(|_| "skidway.cores=1".to_owned()));
+        settings.extend(launch.settings.iter().map(|(key, value)| format!("{key}={value}")));
+
+        let mut command = Command::new(&self.binary);
+        command.arg("serve").args(settings.iter().flat_map(|setting| ["--override", setting]));
+        Broker::start("Skidway", command, launch.cpu, home, announced_address)
+    }
+}
+
+fn announced_address(process: &Process) -> Result<Option<SocketAddr>> {
+    let stdout = process.stdout()?;
+    let ready = stdout.strip_prefix("ready kafka=").and_then(|rest| rest.split_once(' '));
+    Ok(ready.map(|(address, _)| address.parse()).transpose()?)
+}

@@ -1,0 +1,36 @@
+//! Creates and inspects topics on a single broker.
+
+use anyhow::{Context, Result, bail};
+use kafka_protocol::error::ParseResponseErrorCode;
+use skidway_client::{Connection, Topic, request};
+
+use crate::broker::PATIENCE;
+use crate::wait;
+
+/// Creates a topic, and waits until the broker leads all of it: Kafka answers before it does.
+pub fn create(
+    broker: &mut Connection,
+    name: &str,
+    partitions: i32,
+    settings: &[(&str, &str)],
+) -> Result<Topic> {
+    let response = broker.call(7, &request::create_topic(name, partitions, settings))?;
+    let result = response.topics.first().context("CreateTopics answered for no topic")?;
+    if let Some(error) = result.error_code.err() {
+        let message = result.error_message.as_deref().unwrap_or_default();
+        bail!("cannot create topic {name}: {error}: {message}");
+    }
+    let topic = Topic { id: result.topic_id, ..Topic::named(name) };
+    wait::until(&format!("leaders for {name}"), PATIENCE, || records(broker, &topic, partitions))?;
+    Ok(topic)
+}
+
+/// The sum of the partitions' end offsets, if the broker knows them all.
+pub fn records(broker: &mut Connection, topic: &Topic, partitions: i32) -> Result<Option<u64>> {
+    let mut request = request::list_offsets(topic, 0, request::LATEST);
+    let asked = &mut request.topics[0].partitions;
+    *asked = (0..partitions).map(|index| asked[0].clone().with_partition_index(index)).collect();
+    let response = broker.call(1, &request)?;
+    let ends = response.topics.iter().flat_map(|topic| &topic.partitions);
+    Ok(ends.map(|end| u64::try_from(end.offset).ok()).sum())
+}

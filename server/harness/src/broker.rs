@@ -1,0 +1,88 @@
+//! A broker that is serving.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::os::unix::process::ExitStatusExt;
+
+use rustix::process::Signal;
+
+use crate::Setup;
+use crate::process::Process;
+
+#[derive(Debug)]
+pub struct Broker {
+    // Dropped first, so that nothing writes to the directory while it is being removed.
+    process: Process,
+    setup: Setup,
+    kafka: SocketAddr,
+    http: SocketAddr,
+}
+
+impl Broker {
+    pub(crate) fn once_ready(mut process: Process, setup: Setup) -> Self {
+        let line = process.next_line().expect("the broker exited before it was ready");
+        let (kafka, http) =
+            addresses(&line).unwrap_or_else(|| panic!("expected a ready line, got {line:?}"));
+        Self { process, setup, kafka, http }
+    }
+
+    /// Where Kafka clients connect.
+    pub fn address(&self) -> SocketAddr {
+        self.kafka
+    }
+
+    pub fn http_address(&self) -> SocketAddr {
+        self.http
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// Everything logged since this start.
+    pub fn stderr(&self) -> String {
+        self.process.stderr()
+    }
+
+    pub fn rss_bytes(&self) -> u64 {
+        self.memory_bytes("VmRSS:")
+    }
+
+    pub fn peak_rss_bytes(&self) -> u64 {
+        self.memory_bytes("VmHWM:")
+    }
+
+    /// Sends SIGKILL, and checks that the broker had not already died of something else.
+    pub fn kill(mut self) -> Setup {
+        self.process.signal(Signal::KILL);
+        let status = self.process.wait();
+        assert_eq!(status.signal(), Some(Signal::KILL.as_raw()), "the broker was already dead");
+        self.setup
+    }
+
+    /// Sends SIGTERM, and checks that the broker stops cleanly.
+    pub fn terminate(mut self) -> Setup {
+        self.process.signal(Signal::TERM);
+        let status = self.process.wait();
+        assert!(status.success(), "SIGTERM ended the broker with {status}");
+        self.setup
+    }
+
+    fn memory_bytes(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid()))
+            .expect("read the broker's status");
+        let kibibytes = status.lines().find_map(|line| {
+            line.strip_prefix(field)?.strip_suffix("kB")?.trim().parse::<u64>().ok()
+        });
+        kibibytes.expect("the broker has exited") * 1024
+    }
+}
+
+fn addresses(line: &str) -> Option<(SocketAddr, SocketAddr)> {
+    let (kafka, http) = line.strip_prefix("ready kafka=")?.split_once(" http=")?;
+    Some((kafka.parse().ok()?, http.parse().ok()?))
+}

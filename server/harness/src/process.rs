@@ -1,0 +1,76 @@
+//! A child process whose output is captured, and which never outlives its handle.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
+
+/// Only a hung broker takes this long to start or stop, however busy the machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Debug)]
+pub(crate) struct Process {
+    child: Child,
+    /// The lock only lets a test's threads share the broker.
+    stdout: Mutex<Receiver<String>>,
+    stderr: NamedTempFile,
+}
+
+impl Process {
+    pub(crate) fn spawn(mut command: Command) -> Self {
+        let stderr = NamedTempFile::new().expect("create a file for the broker's log");
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(stderr.reopen().expect("reopen the broker's log"))
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+
+        let lines = BufReader::new(child.stdout.take().expect("stdout is piped")).lines();
+        let (sender, stdout) = mpsc::channel();
+        thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        Self { child, stdout: Mutex::new(stdout), stderr }
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// The next line of standard output, or `None` once the process has exited.
+    pub(crate) fn next_line(&mut self) -> Option<String> {
+        match self.stdout.get_mut().expect("never locked").recv_timeout(PATIENCE) {
+            Ok(line) => Some(line),
+            Err(RecvTimeoutError::Disconnected) => None,
+            Err(RecvTimeoutError::Timeout) => panic!("the broker hung for {PATIENCE:?}"),
+        }
+    }
+
+    pub(crate) fn stderr(&self) -> String {
+        let log = fs::read(self.stderr.path()).expect("read the broker's log");
+        String::from_utf8_lossy(&log).into_owned()
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).expect("signal the broker");
+    }
+
+    /// Waits for the process to exit without printing anything more.
+    pub(crate) fn wait(&mut self) -> ExitStatus {
+        assert_eq!(self.next_line(), None, "expected the broker to exit, but it printed a line");
+        self.child.wait().expect("wait for the broker")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let status = self.child.kill().and_then(|()| self.child.wait());
+        if thread::panicking() {
+            eprintln!("The broker ended with {status:?}. Its log:\n{}", self.stderr());
+        }
+    }
+}

@@ -1,1 +1,23 @@
-//! Kafka's wire framing and request checks.
+//! Kafka's wire framing and request checks, with no I/O.
+//!
+//! A request passes through [`frame_size`] and then [`decode`]. Its response leaves through
+//! [`encode`] or [`encode_fetch`] as a [`Reply`]. Whatever a client sends, decoding does not panic,
+//! takes time linear in the frame, and allocates at most [`ELEMENT_BYTES`] for each of at most
+//! [`MAX_ELEMENTS`] elements.
+//!
+//! To serve another API, describe its request in `shape/requests.rs` and add a row in `api.rs`.
+
+mod api;
+mod decode;
+mod frame;
+mod reply;
+mod shape;
+
+pub use api::{Request, advertised_apis, api_versions_fallback};
+pub use decode::{DecodeError, Decoded, decode};
+pub use frame::{FrameSizeError, SIZE_PREFIX_BYTES, frame_size};
+pub use reply::{EncodeError, Reply, encode, encode_fetch};
+pub use shape::{ELEMENT_BYTES, Fault, MAX_ELEMENTS, ShapeError};
+
+/// An error from kafka-protocol, which gives them no type of their own.
+type Cause = Box<dyn std::error::Error + Send + Sync>;

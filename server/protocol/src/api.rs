@@ -1,0 +1,79 @@
+//! The one table of served APIs. What is advertised and what is decoded both come from it.
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::{self, ApiKey, ApiVersionsResponse};
+use kafka_protocol::protocol::{Decodable, Message, VersionRange};
+
+use crate::shape::{Shape, requests};
+use crate::{Cause, Reply, encode};
+
+pub(crate) struct Api {
+    pub(crate) key: ApiKey,
+    pub(crate) versions: VersionRange,
+    pub(crate) shape: Shape,
+    pub(crate) decode: fn(&mut Bytes, i16) -> Result<Request, Cause>,
+}
+
+macro_rules! served {
+    ($($key:ident($request:ident) => $shape:ident,)*) => {
+        /// A request to one of the served APIs.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Request {
+            $($key(messages::$request),)*
+        }
+
+        pub(crate) const SERVED: &[Api] = &[$(Api {
+            key: ApiKey::$key,
+            versions: messages::$request::VERSIONS,
+            shape: requests::$shape,
+            decode: |body, version| Ok(Request::$key(Decodable::decode(body, version)?)),
+        },)*];
+    };
+}
+
+served! {
+    Produce(ProduceRequest) => PRODUCE,
+    Fetch(FetchRequest) => FETCH,
+    ListOffsets(ListOffsetsRequest) => LIST_OFFSETS,
+    Metadata(MetadataRequest) => METADATA,
+    ApiVersions(ApiVersionsRequest) => API_VERSIONS,
+    CreateTopics(CreateTopicsRequest) => CREATE_TOPICS,
+    DeleteTopics(DeleteTopicsRequest) => DELETE_TOPICS,
+    InitProducerId(InitProducerIdRequest) => INIT_PRODUCER_ID,
+    OffsetForLeaderEpoch(OffsetForLeaderEpochRequest) => OFFSET_FOR_LEADER_EPOCH,
+}
+
+impl Api {
+    pub(crate) fn with_key(key: i16) -> Option<&'static Self> {
+        SERVED.iter().find(|api| api.key as i16 == key)
+    }
+
+    fn advertised(&self) -> ApiVersion {
+        let min_version = match self.key {
+            // Unless it sees v0 here, librdkafka before 2.11.1 silently stops compressing.
+            ApiKey::Produce => 0,
+            _ => self.versions.min,
+        };
+        ApiVersion::default()
+            .with_api_key(self.key as i16)
+            .with_min_version(min_version)
+            .with_max_version(self.versions.max)
+    }
+}
+
+/// The list for an ApiVersions response.
+pub fn advertised_apis() -> Vec<ApiVersion> {
+    SERVED.iter().map(Api::advertised).collect()
+}
+
+/// Answers [`crate::DecodeError::UnknownApiVersionsVersion`] in version 0, which every client reads,
+/// with the versions of ApiVersions that it may try instead.
+pub fn api_versions_fallback(correlation_id: i32) -> Reply {
+    let own_range = SERVED.iter().filter(|api| api.key == ApiKey::ApiVersions).map(Api::advertised);
+    let response = ApiVersionsResponse::default()
+        .with_error_code(ResponseError::UnsupportedVersion.code())
+        .with_api_keys(own_range.collect());
+    encode(correlation_id, 0, &response).expect("version 0 has both fields")
+}

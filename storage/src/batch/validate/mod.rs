@@ -1,0 +1,183 @@
+//! Admits a producer's batch to a topic, or refuses it with the error that Kafka would give.
+//!
+//! Whatever is admitted can be read back: its records are well formed and numbered from 0 without
+//! a gap, and its header tells the truth about them. The producer's bytes are kept, not copied,
+//! unless the topic wants another codec or the records themselves must be corrected.
+
+mod envelope;
+mod rejection;
+#[cfg(test)]
+mod tests;
+
+use bytes::{Buf, BufMut, Bytes};
+
+use self::rejection::{Fault, Faults};
+pub use self::rejection::{MAX_RECORD_ERRORS, RecordError, Rejection};
+use super::codec::Levels;
+use super::{Codec, HEADER_BYTES, Header, Malformed, NO_TIMESTAMP, Record, TimestampType, record};
+use crate::{LeaderEpoch, Offset};
+
+/// What a topic, and the request's version, ask of a batch. The default asks nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rules {
+    /// Holds for the batch both as sent and as stored.
+    pub max_batch_bytes: usize,
+    /// `None` keeps the producer's.
+    pub codec: Option<Codec>,
+    /// 1 to 9, or -1 for gzip's default.
+    pub gzip_level: i32,
+    pub zstd_level: i32,
+    pub timestamp_type: TimestampType,
+    /// How far a producer's timestamp may lie behind the broker's clock.
+    pub timestamp_before_max_ms: i64,
+    /// How far it may lie ahead.
+    pub timestamp_after_max_ms: i64,
+    /// Set for a compacted topic.
+    pub require_keys: bool,
+    /// Whether the producer may send zstd, which it may from version 7 of Produce.
+    pub allow_zstd: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            max_batch_bytes: usize::MAX,
+            codec: None,
+            gzip_level: Levels::default().gzip,
+            zstd_level: Levels::default().zstd,
+            timestamp_type: TimestampType::CreateTime,
+            timestamp_before_max_ms: i64::MAX,
+            timestamp_after_max_ms: i64::MAX,
+            require_keys: false,
+            allow_zstd: true,
+        }
+    }
+}
+
+impl Rules {
+    fn check_size(&self, size: usize) -> Result<(), Rejection> {
+        let max = self.max_batch_bytes;
+        if size > max {
+            let message = format!("the batch takes {size} bytes, and max.message.bytes is {max}");
+            return Err(Rejection::TooLarge { message });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn fault(&self, batch: &Header, record: &Record<'_>, now_ms: i64) -> Option<Fault> {
+        let timestamp = record.timestamp;
+        if self.require_keys && record.key.is_none() {
+            Some(Fault::NoKey)
+        } else if self.timestamp_type == TimestampType::CreateTime && timestamp != NO_TIMESTAMP {
+            let outside = now_ms.saturating_sub(timestamp) > self.timestamp_before_max_ms
+                || timestamp.saturating_sub(now_ms) > self.timestamp_after_max_ms;
+            outside.then(|| Fault::Timestamp {
+                timestamp,
+                earliest: now_ms.saturating_sub(self.timestamp_before_max_ms),
+                latest: now_ms.saturating_add(self.timestamp_after_max_ms),
+            })
+        } else {
+            (batch.timestamp_type() == TimestampType::LogAppendTime).then_some(Fault::LogAppendTime)
+        }
+    }
+}
+
+/// A batch that lacks only its place in the log.
+#[derive(Clone, Debug)]
+pub struct Validated {
+    header: Header,
+    /// What follows the header.
+    payload: Bytes,
+}
+
+impl Validated {
+    /// The header as it will be stored, but for the base offset (here 0) and the leader epoch.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// Appends the batch's `header().size` bytes to `out`. The CRC covers neither argument.
+    pub fn write_to(&self, out: &mut impl BufMut, base_offset: Offset, epoch: LeaderEpoch) {
+        let mut header = self.header;
+        header.base_offset = base_offset;
+        header.leader_epoch = epoch;
+        out.put_slice(&header.encode());
+        out.put_slice(&self.payload);
+    }
+}
+
+/// Checks what a Produce request carries for one partition.
+pub fn validate(records: Bytes, rules: &Rules, now_ms: i64) -> Result<Validated, Rejection> {
+    let sent = envelope::check(&records, rules)?;
+    let mut payload = records;
+    payload.truncate(sent.size);
+    payload.advance(HEADER_BYTES);
+
+    let inflated = sent.codec().inflate(&payload)?;
+    let survey = check_records(&sent, &inflated, rules, now_ms)?;
+
+    let mut header = sent;
+    header.set_codec(rules.codec.unwrap_or(sent.codec()));
+    header.set_timestamp_type(rules.timestamp_type);
+    header.max_timestamp = match rules.timestamp_type {
+        TimestampType::CreateTime => survey.max_timestamp,
+        TimestampType::LogAppendTime => now_ms,
+    };
+
+    // A batch marked LogAppendTime loses the mark here, so its records need their time written in.
+    let rewrite = survey.misnumbered || sent.timestamp_type() == TimestampType::LogAppendTime;
+    if rewrite || header.codec() != sent.codec() {
+        let rewritten = rewrite.then(|| rewrite_records(&sent, &inflated)).transpose()?;
+        let levels = Levels { gzip: rules.gzip_level, zstd: rules.zstd_level };
+        let mut payload = Vec::new();
+        header.codec().compress(rewritten.as_deref().unwrap_or(&inflated), levels, &mut payload);
+        rules.check_size(HEADER_BYTES + payload.len())?;
+        header.seal(&payload);
+        return Ok(Validated { header, payload: payload.into() });
+    }
+    if header != sent {
+        header.seal(&payload);
+    }
+    Ok(Validated { header, payload })
+}
+
+/// What the records say, whatever the header claims.
+struct Survey {
+    max_timestamp: i64,
+    /// Some old clients get offset deltas wrong, and Kafka accepts their batches.
+    misnumbered: bool,
+}
+
+fn check_records(
+    header: &Header,
+    records: &[u8],
+    rules: &Rules,
+    now_ms: i64,
+) -> Result<Survey, Rejection> {
+    let mut survey = Survey { max_timestamp: NO_TIMESTAMP, misnumbered: false };
+    let mut faults = Faults::default();
+    let mut index = 0;
+    record::walk(header, records, |record| {
+        if let Some(fault) = rules.fault(header, &record, now_ms) {
+            faults.add(index, fault);
+        }
+        survey.max_timestamp = survey.max_timestamp.max(record.timestamp);
+        survey.misnumbered |= record.offset != Offset(index.into());
+        index += 1;
+    })?;
+    faults.into_result().map(|()| survey)
+}
+
+/// Encodes the records afresh, numbered in order, each with the timestamp a reader would see.
+fn rewrite_records(header: &Header, records: &[u8]) -> Result<Vec<u8>, Malformed> {
+    let mut out = Vec::with_capacity(records.len());
+    let mut index = 0;
+    record::walk(header, records, |Record { timestamp, key, value, headers, .. }| {
+        let timestamp_delta = timestamp.wrapping_sub(header.base_timestamp);
+        record::write(&mut out, timestamp_delta, index, key, value, headers);
+        index += 1;
+    })?;
+    // Wider deltas must not take the batch past what its readers will inflate.
+    if out.len() > super::MAX_INFLATED_BYTES { Err(Malformed::InflatesTooFar) } else { Ok(out) }
+}

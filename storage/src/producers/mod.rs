@@ -1,0 +1,186 @@
+//! What one partition remembers of its idempotent producers, so that it stores each of their
+//! batches once and in order.
+//!
+//! The leader asks [`Producers::check`] before an append. Every batch that enters the log, by an
+//! append or in recovery, then goes to [`Producers::record`], so the state follows from the log.
+//! There is no I/O here and no clock.
+
+mod encoding;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use arrayvec::ArrayVec;
+
+use crate::Offset;
+use crate::batch::Header;
+
+/// The most producers that a partition remembers, at about 200 bytes each.
+pub const MAX_PRODUCERS: usize = 100_000;
+
+/// How many of the longest idle make way at the limit. One scan then pays for that many arrivals.
+const EVICTED_AT_ONCE: usize = MAX_PRODUCERS / 16;
+
+/// An idempotent producer has at most five requests in flight, so it resends nothing older.
+const BATCHES_KEPT: usize = 5;
+
+/// What to do with a batch that is in sequence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Append,
+    /// The log holds it already: answer as the first time. `timestamp` is its `max_timestamp`.
+    Duplicate {
+        base_offset: Offset,
+        last_offset: Offset,
+        timestamp: i64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SequenceError {
+    /// `INVALID_PRODUCER_EPOCH`
+    #[error("producer {producer_id} sent epoch {epoch}, but has already used epoch {current}")]
+    StaleEpoch { producer_id: i64, epoch: i16, current: i16 },
+    /// `OUT_OF_ORDER_SEQUENCE_NUMBER`
+    #[error("producer {producer_id} sent sequence {sequence} where {expected} was due")]
+    OutOfOrder { producer_id: i64, sequence: i32, expected: i32 },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Producers {
+    /// A tree, since clients choose the ids. Boxed, so that a node with one producer is small.
+    by_id: BTreeMap<i64, Box<Producer>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Producer {
+    epoch: i16,
+    /// By the broker's clock: a producer that replays old timestamps is not idle.
+    active_ms: i64,
+    /// The latest of this epoch, oldest first. Empty if a transaction marker began the epoch.
+    batches: ArrayVec<Appended, BATCHES_KEPT>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Appended {
+    base_sequence: i32,
+    last_offset_delta: i32,
+    base_offset: Offset,
+    timestamp: i64,
+}
+
+impl Producers {
+    /// Decides on a producer's batch, and changes nothing.
+    ///
+    /// An unknown producer may start at any sequence, since its earlier batches may have expired.
+    /// But if the log never held a record, a later start means that the first batch went astray.
+    pub fn check(
+        &self,
+        header: &Header,
+        log_never_held_records: bool,
+    ) -> Result<Verdict, SequenceError> {
+        if !header.has_producer() {
+            return Ok(Verdict::Append);
+        }
+        let Header { producer_id, producer_epoch: epoch, base_sequence: sequence, .. } = *header;
+        let expected = match self.by_id.get(&producer_id) {
+            None if log_never_held_records => 0,
+            None => sequence,
+            Some(known) if epoch < known.epoch => {
+                return Err(SequenceError::StaleEpoch { producer_id, epoch, current: known.epoch });
+            }
+            Some(known) if epoch > known.epoch => 0,
+            Some(known) => match known.duplicate_of(header) {
+                Some(duplicate) => return Ok(duplicate),
+                None => known.next_sequence(),
+            },
+        };
+        if sequence == expected {
+            Ok(Verdict::Append)
+        } else {
+            Err(SequenceError::OutOfOrder { producer_id, sequence, expected })
+        }
+    }
+
+    /// Notes a batch that is in the log at `header.base_offset`. The log is taken at its word.
+    pub fn record(&mut self, header: &Header, now_ms: i64) {
+        if !header.has_producer() {
+            return;
+        }
+        if self.len() >= MAX_PRODUCERS && !self.by_id.contains_key(&header.producer_id) {
+            self.evict_longest_idle();
+        }
+        self.by_id.entry(header.producer_id).or_default().record(header, now_ms);
+    }
+
+    /// Forgets the producers that have written nothing after `idle_since_ms`.
+    pub fn expire(&mut self, idle_since_ms: i64) {
+        self.by_id.retain(|_, producer| producer.active_ms > idle_since_ms);
+        if self.is_empty() {
+            // An emptied tree keeps its root.
+            *self = Self::default();
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_id.len()
+    }
+
+    fn evict_longest_idle(&mut self) {
+        // Recovery gives many producers the same time; the log's order tells them apart.
+        let mut by_age: Vec<_> = (self.by_id.iter())
+            .map(|(&id, known)| (known.active_ms, known.batches.last().map(|b| b.base_offset), id))
+            .collect();
+        let (longest_idle, ..) = by_age.select_nth_unstable(EVICTED_AT_ONCE);
+        for (.., id) in longest_idle {
+            self.by_id.remove(id);
+        }
+    }
+}
+
+impl Producer {
+    fn duplicate_of(&self, header: &Header) -> Option<Verdict> {
+        let first = self.batches.iter().find(|batch| {
+            batch.base_sequence == header.base_sequence
+                && batch.last_offset_delta == header.last_offset_delta
+        })?;
+        Some(Verdict::Duplicate {
+            base_offset: first.base_offset,
+            last_offset: first.base_offset + i64::from(first.last_offset_delta),
+            timestamp: first.timestamp,
+        })
+    }
+
+    /// Each record takes one sequence number, and 0 follows `i32::MAX`.
+    fn next_sequence(&self) -> i32 {
+        self.batches.last().map_or(0, |last| {
+            last.base_sequence.wrapping_add(last.last_offset_delta).wrapping_add(1) & i32::MAX
+        })
+    }
+
+    fn record(&mut self, header: &Header, now_ms: i64) {
+        self.active_ms = now_ms;
+        if self.epoch != header.producer_epoch {
+            self.epoch = header.producer_epoch;
+            self.batches.clear();
+        }
+        // What a broker writes in a producer's name, such as a marker, has no sequence.
+        if header.base_sequence < 0 {
+            return;
+        }
+        if self.batches.is_full() {
+            self.batches.remove(0);
+        }
+        self.batches.push(Appended {
+            base_sequence: header.base_sequence,
+            last_offset_delta: header.last_offset_delta,
+            base_offset: header.base_offset,
+            timestamp: header.max_timestamp,
+        });
+    }
+}

@@ -1,1 +1,19 @@
-//! Cluster metadata and the controller's decisions.
+//! Cluster metadata and the controller's decisions, with no I/O, clock or randomness.
+//!
+//! A [`Command`] looks at an [`Image`] and decides on [`Record`]s and a reply. Once the records
+//! are committed, [`Image::replay`] makes the next image from them. Nothing else changes an image,
+//! so all nodes that replay the same records agree.
+
+mod controller;
+mod id;
+mod image;
+mod record;
+
+pub use controller::{
+    AllocateProducerIds, Command, CreateTopics, Decision, DeleteTopics, ForgetDeleted, FormCluster,
+    Layout, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, MAX_TOPIC_SETTINGS_BYTES, NewTopic,
+    PRODUCER_ID_BLOCK, RegisterBroker, TopicError, TopicRef, TopicResult, check_topic_name,
+};
+pub use id::{ClusterId, NodeId, ParseIdError, TopicId};
+pub use image::{Image, ReplayError, TopicChange};
+pub use record::{Broker, Endpoint, Partition, Record, Snapshot, Topic};

@@ -1,0 +1,36 @@
+//! The controller's decisions, each a pure function of a command and an image.
+//!
+//! The records of a decision are committed all together or not at all, directly after those that
+//! made the image. The reply holds only from then on.
+
+mod create_topics;
+mod delete_topics;
+mod membership;
+mod placement;
+mod producer_ids;
+mod topic_error;
+
+pub use create_topics::{
+    CreateTopics, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, MAX_TOPIC_SETTINGS_BYTES,
+    NewTopic, check_topic_name,
+};
+pub use delete_topics::{DeleteTopics, ForgetDeleted, TopicRef};
+pub use membership::{FormCluster, RegisterBroker};
+pub use placement::Layout;
+pub use producer_ids::{AllocateProducerIds, PRODUCER_ID_BLOCK};
+pub use topic_error::{TopicError, TopicResult};
+
+use crate::{Image, Record};
+
+pub trait Command {
+    type Reply;
+
+    fn decide(self, image: &Image) -> Decision<Self::Reply>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Decision<Reply> {
+    pub records: Vec<Record>,
+    pub reply: Reply,
+}

@@ -1,0 +1,61 @@
+//! Why a topic was not created or deleted: one variant for each of Kafka's error codes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::Topic;
+
+/// The topic that was created or deleted.
+pub type TopicResult = Result<Arc<Topic>, TopicError>;
+
+/// Displays as the message for the client. A message quotes only names that passed validation.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TopicError {
+    #[error("No topic has this name.")]
+    UnknownTopicOrPartition,
+    #[error("{0}")]
+    InvalidTopic(String),
+    #[error("Topic '{0}' already exists.")]
+    TopicAlreadyExists(String),
+    #[error("{0}")]
+    InvalidPartitions(String),
+    #[error("{0}")]
+    InvalidReplicationFactor(String),
+    #[error("{0}")]
+    InvalidReplicaAssignment(String),
+    #[error("{0}")]
+    InvalidConfig(String),
+    #[error("{0}")]
+    InvalidRequest(&'static str),
+    #[error("{0}")]
+    PolicyViolation(String),
+    #[error("No topic has this id.")]
+    UnknownTopicId,
+}
+
+impl TopicError {
+    pub(super) const NAMED_TWICE: Self =
+        Self::InvalidRequest("The request names this topic more than once.");
+
+    /// Kafka's number for the error.
+    pub fn code(&self) -> i16 {
+        match self {
+            Self::UnknownTopicOrPartition => 3,
+            Self::InvalidTopic(_) => 17,
+            Self::TopicAlreadyExists(_) => 36,
+            Self::InvalidPartitions(_) => 37,
+            Self::InvalidReplicationFactor(_) => 38,
+            Self::InvalidReplicaAssignment(_) => 39,
+            Self::InvalidConfig(_) => 40,
+            Self::InvalidRequest(_) => 42,
+            Self::PolicyViolation(_) => 44,
+            Self::UnknownTopicId => 100,
+        }
+    }
+}
+
+/// The items that occur more than once. Kafka refuses every mention of a topic that is repeated.
+pub(super) fn repeated<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeSet<T> {
+    let mut seen = BTreeSet::new();
+    items.into_iter().filter_map(|item| seen.replace(item)).collect()
+}

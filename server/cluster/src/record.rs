@@ -1,0 +1,98 @@
+//! What the metadata log holds.
+//!
+//! These types are stored by the names of their variants and fields. Add variants, and fields with
+//! a `#[serde(default)]`; never rename one or change what it means.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ClusterId, NodeId, TopicId};
+
+/// One change to the metadata. It states an outcome, so replaying it takes no decision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    ClusterFormed(ClusterId),
+    /// Replaces any earlier registration of that broker.
+    BrokerRegistered(Arc<Broker>),
+    TopicCreated(Arc<Topic>),
+    /// New states for some of a topic's partitions, by index.
+    PartitionsChanged {
+        topic: TopicId,
+        partitions: Vec<(usize, Partition)>,
+    },
+    TopicDeleted(TopicId),
+    /// `broker` is to remove its directories of a deleted topic.
+    RemovalOrdered {
+        broker: NodeId,
+        topic: TopicId,
+    },
+    /// `broker` has removed them.
+    RemovalFinished {
+        broker: NodeId,
+        topic: TopicId,
+    },
+    /// Every producer id below `next` has been given out.
+    ProducerIdsAllocated {
+        next: i64,
+    },
+}
+
+impl Record {
+    /// Roughly what the record costs to store and replay: one, and one for each partition in it.
+    pub fn weight(&self) -> usize {
+        1 + match self {
+            Self::TopicCreated(topic) => topic.partitions.len(),
+            Self::PartitionsChanged { partitions, .. } => partitions.len(),
+            _ => 0,
+        }
+    }
+}
+
+/// An image as the fewest records that build it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub version: u64,
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Broker {
+    pub id: NodeId,
+    /// Rises with each registration, so it tells one run of the process from the next.
+    pub epoch: i64,
+    pub rack: Option<String>,
+    /// Advertised addresses, by listener name.
+    pub endpoints: BTreeMap<String, Endpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Topic {
+    pub name: Arc<str>,
+    pub id: TopicId,
+    /// Only the settings that override the broker's.
+    pub settings: BTreeMap<String, String>,
+    /// By partition index, and never empty.
+    pub partitions: Vec<Partition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Partition {
+    /// The preferred leader comes first.
+    pub replicas: Vec<NodeId>,
+    /// The in-sync replicas.
+    pub isr: Vec<NodeId>,
+    pub leader: Option<NodeId>,
+    /// Rises when the leader changes, or may have lost part of its log.
+    pub leader_epoch: i32,
+    /// Rises with every change to this state.
+    pub partition_epoch: i32,
+}

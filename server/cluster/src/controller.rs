@@ -16,7 +16,7 @@ pub use create_topics::{
 };
 pub use delete_topics::{DeleteTopics, ForgetDeleted, TopicRef};
 pub use membership::{FormCluster, RegisterBroker};
-pub use placement::Layout;
+pub use placement::{Layout, LayoutDefaults};
 pub use producer_ids::{AllocateProducerIds, PRODUCER_ID_BLOCK};
 pub use topic_error::{TopicError, TopicResult};
 

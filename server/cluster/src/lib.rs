@@ -11,8 +11,9 @@ mod record;
 
 pub use controller::{
     AllocateProducerIds, Command, CreateTopics, Decision, DeleteTopics, ForgetDeleted, FormCluster,
-    Layout, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, MAX_TOPIC_SETTINGS_BYTES, NewTopic,
-    PRODUCER_ID_BLOCK, RegisterBroker, TopicError, TopicRef, TopicResult, check_topic_name,
+    Layout, LayoutDefaults, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS,
+    MAX_TOPIC_SETTINGS_BYTES, NewTopic, PRODUCER_ID_BLOCK, RegisterBroker, TopicError, TopicRef,
+    TopicResult, check_topic_name,
 };
 pub use id::{ClusterId, NodeId, ParseIdError, TopicId};
 pub use image::{Image, ReplayError, TopicChange};

@@ -48,21 +48,21 @@ impl Command for CreateTopics {
     fn decide(self, image: &Image) -> Decision<Vec<TopicResult>> {
         let named_twice = repeated(self.topics.iter().map(|topic| topic.name.clone()));
         let requested_partitions: usize = (self.topics.iter())
-            .filter(|topic| !named_twice.contains(&topic.name))
+            .filter(|topic| !named_twice.contains(&topic.name) && topic.name != RESERVED_NAME)
             .map(|topic| topic.layout.partition_count())
             .sum();
 
-        // Each topic is checked against those before it in the request, too.
+        // Unlike in Kafka, a name also collides with those before it in the request.
         let mut draft = image.clone();
         let create = |new: NewTopic| {
-            if named_twice.contains(&new.name) {
-                return Err(TopicError::NAMED_TWICE);
-            }
             if requested_partitions > MAX_REQUEST_PARTITIONS {
                 return Err(TopicError::PolicyViolation(format!(
                     "The request asks for {requested_partitions} partitions, and one request may \
                      create at most {MAX_REQUEST_PARTITIONS}."
                 )));
+            }
+            if named_twice.contains(&new.name) {
+                return Err(TopicError::NAMED_TWICE);
             }
             plan(new, &draft).inspect(|topic| draft.add_topic(topic.clone()))
         };

@@ -24,6 +24,9 @@ impl Command for DeleteTopics {
     fn decide(self, image: &Image) -> Decision<Vec<TopicResult>> {
         let find = |wanted: &TopicRef| match wanted {
             TopicRef::Name(name) => image.topic(name).ok_or(TopicError::UnknownTopicOrPartition),
+            TopicRef::Id(id) if id.0.is_nil() => {
+                Err(TopicError::InvalidRequest("The request gives neither a name nor an id."))
+            }
             TopicRef::Id(id) => image.topic_by_id(*id).ok_or(TopicError::UnknownTopicId),
         };
         let named_twice = repeated(&self.topics);

@@ -6,17 +6,48 @@ use crate::{Image, NodeId, TopicError};
 /// A new topic's partitions as the client asked for them, unchecked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Layout {
-    /// The controller places the replicas. The caller has already replaced -1 by its defaults.
+    /// The controller places the replicas. Any -1 has already been replaced by its default.
     Counts { partitions: i32, replication_factor: i16 },
     /// Each partition's index and replicas, in any order.
     Assigned(Vec<(i32, Vec<NodeId>)>),
+    /// Counts and an assignment at once, which is refused.
+    Ambiguous,
+}
+
+/// What -1 stands for in a request: `num.partitions` and `default.replication.factor`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LayoutDefaults {
+    pub partitions: i32,
+    pub replication_factor: i16,
 }
 
 impl Layout {
+    /// Reads the three fields in which a CreateTopics request gives a layout.
+    pub fn from_request(
+        partitions: i32,
+        replication_factor: i16,
+        assignments: Vec<(i32, Vec<NodeId>)>,
+        defaults: LayoutDefaults,
+    ) -> Self {
+        let partitions = (partitions != -1).then_some(partitions);
+        let replication_factor = (replication_factor != -1).then_some(replication_factor);
+        if assignments.is_empty() {
+            Self::Counts {
+                partitions: partitions.unwrap_or(defaults.partitions),
+                replication_factor: replication_factor.unwrap_or(defaults.replication_factor),
+            }
+        } else if partitions.is_none() && replication_factor.is_none() {
+            Self::Assigned(assignments)
+        } else {
+            Self::Ambiguous
+        }
+    }
+
     pub(super) fn partition_count(&self) -> usize {
         match self {
             Self::Counts { partitions, .. } => usize::try_from(*partitions).unwrap_or(0),
             Self::Assigned(assignments) => assignments.len(),
+            Self::Ambiguous => 0,
         }
     }
 
@@ -29,6 +60,10 @@ impl Layout {
             Self::Assigned(assignments) => {
                 as_assigned(image, assignments).map_err(TopicError::InvalidReplicaAssignment)
             }
+            Self::Ambiguous => Err(TopicError::InvalidRequest(
+                "With an assignment, the number of partitions and the replication factor must \
+                 both be -1.",
+            )),
         }
     }
 }

@@ -1,0 +1,10 @@
+//! The controller's decisions. Error codes are those of Kafka 4.4, except where a test says not.
+
+mod controller;
+mod create_topics;
+mod delete_topics;
+mod ids;
+mod membership;
+mod placement;
+mod producer_ids;
+mod replay;

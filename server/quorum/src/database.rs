@@ -43,14 +43,8 @@ impl Database {
     /// Replaces whatever is at `path` by an empty database.
     pub(crate) fn create(path: &Path) -> io::Result<()> {
         File::create(path)?;
-        let create = || {
-            Self(Arc::new(redb::Database::create(path)?)).commit(|Transaction(transaction)| {
-                transaction.open_table(LOG)?;
-                transaction.open_table(SINGLETONS)?;
-                Ok(())
-            })
-        };
-        Ok(create()?)
+        let database = redb::Database::create(path).map_err(DatabaseError::from)?;
+        Ok(Self(Arc::new(database)).create_tables()?)
     }
 
     /// Checks every page in use against its checksum, which redb does not do as it reads.
@@ -83,6 +77,14 @@ impl Database {
     ) -> io::Result<()> {
         let database = self.clone();
         Ok(tokio::task::spawn_blocking(move || database.commit(change)).await??)
+    }
+
+    fn create_tables(&self) -> Result<()> {
+        self.commit(|Transaction(transaction)| {
+            transaction.open_table(LOG)?;
+            transaction.open_table(SINGLETONS)?;
+            Ok(())
+        })
     }
 
     fn commit(&self, change: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
@@ -161,3 +163,6 @@ impl From<DatabaseError> for io::Error {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

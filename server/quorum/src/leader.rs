@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::iter;
 use std::sync::Arc;
 
-use openraft::{ReadPolicy, ServerState};
+use openraft::{RaftMetrics, ReadPolicy, ServerState};
 use skidway_cluster::{ClusterId, Command, Decision, FormCluster, Image, Record};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -15,7 +15,7 @@ use crate::database::Database;
 use crate::directory::Directory;
 use crate::handle::random_uuid;
 use crate::network::NoPeers;
-use crate::raft::{self, Proposal, Raft};
+use crate::raft::{self, Applied, Proposal, Raft, Types};
 use crate::state_machine::StateMachine;
 use crate::{Failure, Options, StartError};
 
@@ -82,7 +82,8 @@ impl Leader {
                     None => return self.raft.shutdown().await.map_err(Failure::new),
                 },
                 _ = &mut stop, if !queue.is_closed() => queue.close(),
-                failure = self.failure() => return Err(failure),
+                // Raft stops by itself when any write fails.
+                failure = self.until("failure", |_| false) => return failure,
             }
         }
     }
@@ -101,12 +102,7 @@ impl Leader {
         } else {
             self.raft.trigger().elect(false).await.map_err(Failure::new)?;
         }
-        let wait = self.raft.wait(None);
-        tokio::select! {
-            biased;
-            failure = self.failure() => return Err(failure),
-            elected = wait.state(ServerState::Leader, "election") => elected.map_err(Failure::new)?,
-        };
+        self.until("election", |metrics| metrics.state == ServerState::Leader).await?;
         self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.map_err(Failure::new)?;
         Ok(())
     }
@@ -128,30 +124,40 @@ impl Leader {
         // Even a refusal waits, since it may rest on an earlier command of this batch.
         let outcome = self.commit(records).await;
         for (respond, image) in replies {
-            respond(outcome.clone().map(|()| image));
+            respond(outcome.clone().map(|_| image));
         }
-        outcome
-    }
-
-    /// Returns once `records` are synced, replayed and published.
-    async fn commit(&self, records: Vec<Record>) -> Result<(), Failure> {
-        if records.is_empty() {
-            return Ok(());
-        }
-        let response = self.raft.client_write(Proposal(records)).await.map_err(Failure::new)?;
-        if response.data.snapshot_due {
-            self.raft.trigger().snapshot().await.map_err(Failure::new)?;
+        if outcome?.snapshot_due {
+            self.snapshot_and_purge().await?;
         }
         Ok(())
     }
 
-    /// Waits for Raft to stop by itself, as it does when any write fails.
-    async fn failure(&self) -> Failure {
-        let wait = self.raft.wait(None);
-        match wait.metrics(|metrics| metrics.running_state.is_err(), "failure").await {
-            Ok(metrics) => Failure::new(metrics.running_state.expect_err("that was the condition")),
-            Err(error) => Failure::new(error),
+    /// Returns once `records` are synced, replayed and published.
+    async fn commit(&self, records: Vec<Record>) -> Result<Applied, Failure> {
+        if records.is_empty() {
+            return Ok(Applied { snapshot_due: false });
         }
+        Ok(self.raft.client_write(Proposal(records)).await.map_err(Failure::new)?.data)
+    }
+
+    /// Waits for both, or a node that always stops soon after it starts would never purge. That
+    /// delays no command by much, since the database has one writer at a time.
+    async fn snapshot_and_purge(&self) -> Result<(), Failure> {
+        let last = self.raft.with_raft_state(|state| state.log_ids.last().copied()).await;
+        let last = last.map_err(Failure::new)?;
+        self.raft.trigger().snapshot().await.map_err(Failure::new)?;
+        self.until("purge", |metrics| metrics.purged >= last).await
+    }
+
+    /// Waits for `condition`, unless Raft stops first.
+    async fn until(
+        &self,
+        name: &str,
+        condition: impl Fn(&RaftMetrics<Types>) -> bool + Send,
+    ) -> Result<(), Failure> {
+        let wait = self.raft.wait(None);
+        let ended = wait.metrics(move |it| it.running_state.is_err() || condition(it), name);
+        ended.await.map_err(Failure::new)?.running_state.map_err(Failure::new)
     }
 
     fn image(&self) -> Arc<Image> {

@@ -25,7 +25,7 @@ impl fmt::Display for Proposal {
 }
 
 /// The state machine's answer to a proposal.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Applied {
     pub(crate) snapshot_due: bool,
 }

@@ -1,1 +1,56 @@
 //! Skidway's settings, declared in one table.
+//!
+//! [`load`] reads entries from a file, the environment and flags (`source`), finds each in the
+//! [`table`] and parses it (`resolve`), checks the settings against each other (`listeners`,
+//! `quorum`, `settings`), and says what became of every entry (`report`).
+//! The crate knows nothing of storage or the wire.
+
+mod address;
+mod kind;
+mod listeners;
+mod quorum;
+mod reference;
+mod report;
+mod resolve;
+mod settings;
+mod source;
+mod table;
+mod topic;
+mod value;
+
+pub use crate::address::Address;
+pub use crate::kind::{Form, Integer, Kind, Width};
+pub use crate::listeners::Listener;
+pub use crate::reference::reference;
+pub use crate::report::{Finding, Refusal, Report};
+pub use crate::resolve::Assignment;
+pub use crate::settings::Settings;
+pub use crate::source::{Origin, Sources};
+pub use crate::table::{Scope, Setting, StandIn, Support, table};
+pub use crate::topic::{
+    CleanupPolicy, Compression, Flush, TimestampType, TopicEntry, TopicError, TopicSettings,
+    TopicSource,
+};
+pub use crate::value::{Secret, Value};
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub settings: Settings,
+    pub report: Report,
+}
+
+/// Reads every source to its end, so that one run finds every problem.
+pub fn load(sources: Sources) -> Result<Loaded, Refusal> {
+    let mut findings = report::Findings::default();
+    let entries = sources.read(&mut findings);
+    // A source that was read in part would make the settings seem to contradict each other.
+    let read_whole = !findings.has_problems();
+    let values = resolve::resolve(entries, &mut findings);
+    let settings = read_whole.then(|| Settings::new(values, &mut findings));
+    match settings {
+        Some(settings) if !findings.has_problems() => {
+            Ok(Loaded { report: findings.into_report(&settings), settings })
+        }
+        _ => Err(findings.into_refusal()),
+    }
+}

@@ -1,0 +1,181 @@
+//! The node's settings as typed fields, and the rules that span several of them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::address::Address;
+use crate::listeners::{self, Listener};
+use crate::quorum;
+use crate::report::Findings;
+use crate::resolve::{Assignment, Values};
+use crate::topic::{TopicEntry, TopicError, TopicSettings, TopicValues};
+use crate::value::{Lookup, Value, printable};
+
+/// Each field is named after its setting, which `docs/settings.md` describes.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub node_id: i32,
+    pub broker_rack: Option<String>,
+    /// At least one.
+    pub log_dirs: Vec<PathBuf>,
+    /// Those for clients, of which there is at least one.
+    pub listeners: Vec<Listener>,
+
+    pub auto_create_topics_enable: bool,
+    pub delete_topic_enable: bool,
+    pub num_partitions: i32,
+    pub default_replication_factor: i16,
+    pub producer_id_expiration: Duration,
+
+    /// `None` leaves the size to the kernel.
+    pub socket_send_buffer_bytes: Option<usize>,
+    pub socket_receive_buffer_bytes: Option<usize>,
+    pub socket_request_max_bytes: usize,
+    pub socket_listen_backlog_size: i32,
+    pub max_connections: usize,
+    pub max_connections_per_ip: usize,
+    /// `None` keeps idle connections open.
+    pub connections_max_idle: Option<Duration>,
+    pub fetch_max_bytes: usize,
+    pub max_incremental_fetch_session_cache_slots: usize,
+
+    /// `None` means every core that the process may use.
+    pub cores: Option<usize>,
+    /// Over all cores. `None` means 512 MiB for each.
+    pub memory_bytes: Option<u64>,
+    pub http_listener: Address,
+    pub journal_bytes: u64,
+    pub journal_bypass_bytes: usize,
+    pub write_bytes: usize,
+    pub write_depth: usize,
+    pub log_level: tracing::Level,
+
+    assignments: Arc<[Assignment]>,
+    topic_defaults: Arc<TopicValues>,
+}
+
+impl Settings {
+    /// The result means nothing if this, or anything before it, found a problem.
+    pub(crate) fn new(values: Values, findings: &mut Findings) -> Self {
+        let listeners = listeners::resolve(&values, findings);
+        quorum::check(&values, &listeners, findings);
+        check_node_id(&values, findings);
+        check_log_dirs(&values, findings);
+        check_inter_broker_protocol(&values, findings);
+        check_topic_defaults(&values, findings);
+        Self {
+            node_id: values.integer("node.id"),
+            broker_rack: Some(values.text("broker.rack")).filter(|rack| !rack.is_empty()),
+            log_dirs: values.list("log.dirs").into_iter().map(PathBuf::from).collect(),
+            listeners: listeners.clients,
+
+            auto_create_topics_enable: values.boolean("auto.create.topics.enable"),
+            delete_topic_enable: values.boolean("delete.topic.enable"),
+            num_partitions: values.integer("num.partitions"),
+            default_replication_factor: values.integer("default.replication.factor"),
+            producer_id_expiration: Duration::from_millis(
+                values.integer("producer.id.expiration.ms"),
+            ),
+
+            socket_send_buffer_bytes: values.optional("socket.send.buffer.bytes"),
+            socket_receive_buffer_bytes: values.optional("socket.receive.buffer.bytes"),
+            socket_request_max_bytes: values.integer("socket.request.max.bytes"),
+            socket_listen_backlog_size: values.integer("socket.listen.backlog.size"),
+            max_connections: values.integer("max.connections"),
+            max_connections_per_ip: values.integer("max.connections.per.ip"),
+            connections_max_idle: values
+                .optional("connections.max.idle.ms")
+                .map(Duration::from_millis),
+            fetch_max_bytes: values.integer("fetch.max.bytes"),
+            max_incremental_fetch_session_cache_slots: values
+                .integer("max.incremental.fetch.session.cache.slots"),
+
+            cores: values.optional("skidway.cores"),
+            memory_bytes: values.optional("skidway.memory.bytes"),
+            http_listener: Address::parse(&values.text("skidway.http.listener"))
+                .expect("the table admits only addresses"),
+            journal_bytes: values.integer("skidway.journal.bytes"),
+            journal_bypass_bytes: values.integer("skidway.journal.bypass.bytes"),
+            write_bytes: values.integer("skidway.write.bytes"),
+            write_depth: values.integer("skidway.write.depth"),
+            log_level: (values.text("skidway.log.level").parse())
+                .expect("the table admits only levels"),
+
+            topic_defaults: Arc::new(TopicValues::defaults(&values)),
+            assignments: values.assignments.into(),
+        }
+    }
+
+    /// A topic's own settings over this node's defaults, checked as Kafka checks CreateTopics.
+    pub fn topic(&self, overrides: &BTreeMap<String, String>) -> Result<TopicSettings, TopicError> {
+        Ok(self.topic_defaults.with(overrides)?.settings())
+    }
+
+    /// Every topic setting in order of name, with its value and where that comes from.
+    pub fn describe_topic(
+        &self,
+        overrides: &BTreeMap<String, String>,
+    ) -> Result<Vec<TopicEntry>, TopicError> {
+        Ok(self.topic_defaults.with(overrides)?.entries())
+    }
+
+    /// The last value given for each key, with its origin. The rest are the table's defaults.
+    pub fn assignments(&self) -> &[Assignment] {
+        &self.assignments
+    }
+}
+
+fn check_node_id(values: &Values, findings: &mut Findings) {
+    let Some(winner) = values.winner("node.id") else { return };
+    let ids = values.assignments.iter().filter(|given| given.setting.principal() == "node.id");
+    for other in ids.filter(|other| other.value != winner.value) {
+        let Assignment { key, value, .. } = winner;
+        findings.refuse(other, format!("Expected {value}, the same as `{key}`."));
+    }
+}
+
+fn check_log_dirs(values: &Values, findings: &mut Findings) {
+    let dirs = values.list("log.dirs");
+    if dirs.is_empty() {
+        findings.refuse_any(values, &["log.dirs"], "Expected at least one directory.");
+    }
+    let mut seen = HashSet::new();
+    for dir in &dirs {
+        let parts = Path::new(dir).components().filter(|part| *part != Component::CurDir);
+        if !seen.insert(parts.collect::<PathBuf>()) {
+            let text = format!("{} is listed twice.", printable(dir));
+            return findings.refuse_any(values, &["log.dirs"], text);
+        }
+    }
+}
+
+fn check_inter_broker_protocol(values: &Values, findings: &mut Findings) {
+    let name = "security.inter.broker.protocol";
+    if values.text(name) != "PLAINTEXT" {
+        findings.refuse_any(values, &[name], "Expected PLAINTEXT: Skidway has no TLS or SASL yet.");
+    }
+}
+
+fn check_topic_defaults(values: &Values, findings: &mut Findings) {
+    if values.integer::<i64>("log.retention.ms") == 0 {
+        let text = "Expected at least 1, or -1 to keep records for ever.";
+        findings.refuse_any(values, &["log.retention.ms"], text);
+    }
+
+    let lags @ [min, max] =
+        ["log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"];
+    if values.integer::<i64>(min) > values.integer(max) {
+        findings.refuse_any(values, &lags, format!("Expected no more than `{max}`."));
+    }
+
+    if let Some(messages) = values.winner("log.flush.interval.messages")
+        && messages.value != Value::Integer(1)
+        && values.integer::<u64>("log.flush.interval.ms") == 0
+    {
+        let text = "Every write is still synced before it is acknowledged. \
+                    Set `log.flush.interval.ms` to sync less often.";
+        findings.caution(messages, text);
+    }
+}

@@ -88,12 +88,13 @@ impl Database {
     }
 
     fn commit(&self, change: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
-        let mut transaction = Transaction(self.0.begin_write()?);
-        // With one phase, damage to the last commit looks like a torn write, and redb would
-        // silently go back to the commit before: we would give out producer ids twice.
-        transaction.0.set_two_phase_commit(true);
+        let transaction = Transaction(self.0.begin_write()?);
         change(&transaction)?;
-        Ok(transaction.0.commit()?)
+        transaction.0.commit()?;
+        // redb takes damage to the last commit for a torn write, and silently goes back one: we
+        // would give out producer ids twice. An empty commit on top leaves it nothing to lose.
+        // Its two-phase commit costs as much, but one flipped bit in the header still undoes that.
+        Ok(self.0.begin_write()?.commit()?)
     }
 }
 

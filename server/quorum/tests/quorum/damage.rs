@@ -66,23 +66,18 @@ fn damage_to_the_last_commit_is_not_taken_for_a_torn_write() {
     }
 }
 
-#[test]
-fn a_flipped_bit_in_any_page_is_refused_or_harmless() {
-    let seed = 1;
-    println!("seed {seed}");
-    let mut rng = fastrand::Rng::with_seed(seed);
+/// Flips each of `bits` in turn. A start must then be refused, or find the same image.
+fn check_flips(mut bits: impl FnMut(&[u8]) -> Vec<usize>) {
     let dir = scratch();
     let (image, databases) = stopped_both_ways(dir.path());
-
     for whole in databases {
         let mut refusals = 0;
-        for (number, page) in whole.chunks(PAGE_BYTES).enumerate() {
-            let Some(last_used) = page.iter().rposition(|&byte| byte != 0) else { continue };
+        for bit in bits(&whole) {
             let mut bytes = whole.clone();
-            bytes[number * PAGE_BYTES + rng.usize(..=last_used)] ^= 1 << rng.u8(..8);
+            bytes[bit / 8] ^= 1 << (bit % 8);
             fs::write(file(&dir, DATABASE), bytes).unwrap();
             match Quorum::start(options(&dir)) {
-                Ok(quorum) => assert_eq!(quorum.image(), image, "page {number}"),
+                Ok(quorum) => assert!(quorum.image() == image, "bit {bit} changes the image"),
                 Err(error) => {
                     assert_damaged(&error, DATABASE);
                     refusals += 1;
@@ -91,4 +86,24 @@ fn a_flipped_bit_in_any_page_is_refused_or_harmless() {
         }
         assert!(refusals > 0);
     }
+}
+
+#[test]
+fn a_flipped_bit_in_any_page_is_refused_or_harmless() {
+    let seed = 1;
+    println!("seed {seed}");
+    let mut rng = fastrand::Rng::with_seed(seed);
+    check_flips(|bytes| {
+        let one_used_bit = |(number, page): (usize, &[u8])| {
+            let last_used = page.iter().rposition(|&byte| byte != 0)?;
+            Some(8 * (number * PAGE_BYTES + rng.usize(..=last_used)) + rng.usize(..8))
+        };
+        bytes.chunks(PAGE_BYTES).enumerate().filter_map(one_used_bit).collect()
+    });
+}
+
+/// No checksum covers redb's magic number, or the byte after it that picks the current commit.
+#[test]
+fn a_flipped_bit_at_the_start_of_the_header_is_refused_or_harmless() {
+    check_flips(|_| (0..80).collect());
 }

@@ -85,7 +85,7 @@ impl Kind {
         let value = match self {
             Self::Boolean => text.to_ascii_lowercase().parse().ok().map(Value::Boolean),
             Self::Integer(integer) => Some(Value::Integer(integer.parse(text, dialect)?)),
-            Self::Double => text.parse().ok().map(Value::Double),
+            Self::Double => text.parse().ok().filter(|n: &f64| !n.is_nan()).map(Value::Double),
             Self::Ratio => match text.parse::<f64>() {
                 Ok(ratio) if ratio < 0.0 => return Err(Mismatch::Below(0)),
                 Ok(ratio) if ratio > 1.0 => return Err(Mismatch::Above(1)),

@@ -129,7 +129,8 @@ fn check_protocol(values: &Values, name: &str, is_controller: bool) -> Result<()
              Remove it, or make it PLAINTEXT to accept that."
         )),
         None => Err(format!(
-            "Listener {name} has no protocol. Add {name}:PLAINTEXT to `{PROTOCOL_MAP}`."
+            "Listener {name} has no protocol. Add {name}:PLAINTEXT to `{PROTOCOL_MAP}`{}.",
+            if is_controller { "" } else { ", or name it in `controller.listener.names`" }
         )),
     }
 }

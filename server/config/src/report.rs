@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::listeners::Listener;
 use crate::resolve::{Assignment, Values};
 use crate::settings::Settings;
 use crate::source::Origin;
@@ -98,7 +99,7 @@ impl Findings {
         let dirs = dirs.collect::<Vec<_>>().join(", ");
         let mut summary = vec![format!("Node {} keeps its data in {dirs}.", settings.node_id)];
         summary.extend(settings.listeners.iter().map(|listener| {
-            let crate::Listener { name, bind, advertised } = listener;
+            let Listener { name, bind, advertised } = listener;
             format!("{name} listens on {bind}, advertised as {advertised}.")
         }));
         Report { findings: self.in_order(), summary }

@@ -6,7 +6,10 @@ use crate::kind::{Dialect, Kind};
 use crate::report::{Findings, subject};
 use crate::source::{Entry, Origin, Raw};
 use crate::table::{self, Setting, Support};
-use crate::value::{Lookup, Value, printable};
+use crate::value::{HIDDEN, Lookup, Value, printable};
+
+const MAX_LIST_ITEMS: usize = 256;
+const QUOTES: [char; 4] = ['"', '\'', '“', '‘'];
 
 /// A valid value that an operator gave to a setting.
 #[derive(Clone, Debug)]
@@ -33,10 +36,12 @@ pub(crate) fn resolve(entries: Vec<Entry>, findings: &mut Findings) -> Values {
     let mut after_secret = false;
     for entry in &entries {
         let Some((setting, misnamed)) = table::recognise(&entry.key) else {
-            report_unknown(entry, after_secret, findings);
+            let in_file = matches!(entry.origin, Origin::File { .. });
+            report_unknown(entry, after_secret && in_file, findings);
             continue;
         };
-        after_secret = matches!(setting.kind, Kind::Secret);
+        let is_secret = matches!(setting.kind, Kind::Secret);
+        after_secret = is_secret;
         let last = last[&entry.key];
         if !std::ptr::eq(entry, last) {
             report_replaced(entry, last, findings);
@@ -48,7 +53,7 @@ pub(crate) fn resolve(entries: Vec<Entry>, findings: &mut Findings) -> Values {
                 values.assignments.push(Assignment { setting, value, origin, key, misnamed });
             }
             Err(why) => {
-                let shown = if after_secret { "[hidden]".into() } else { entry.value.to_string() };
+                let shown = if is_secret { HIDDEN.into() } else { entry.value.to_string() };
                 findings.problem(entry.origin.clone(), Some(subject(&entry.key, shown)), why);
                 values.broken.push(setting.principal());
             }
@@ -67,11 +72,18 @@ fn parse(setting: &Setting, raw: &Raw) -> Result<Value, String> {
             setting.kind.parse_items(items.iter().map(String::as_str), Dialect::Operator)
         }
     };
-    let value = parsed.map_err(|_| format!("Expected {}.", setting.kind.expected()))?;
+    let value = parsed.map_err(|_| {
+        let is_quoted = raw.to_string().starts_with(QUOTES);
+        let hint = if is_quoted { " Remove the quotes." } else { "" };
+        format!("Expected {}.{hint}", setting.kind.expected())
+    })?;
     let text = value.to_string();
     match setting.support {
         Support::NoEffect(_) => Ok(value),
         Support::Refused(why) if !value.is_empty() => Err(why.to_owned()),
+        _ if matches!(&value, Value::List(items) if items.len() > MAX_LIST_ITEMS) => {
+            Err(format!("Expected at most {MAX_LIST_ITEMS} items."))
+        }
         _ if text.contains("${") => {
             Err("Placeholders are not expanded. Use a KAFKA_* variable or --override.".to_owned())
         }
@@ -141,7 +153,7 @@ fn stray_syntax(value: &Value) -> Option<&'static str> {
     if text.contains(" #") || text.contains("\t#") {
         Some("The `#` and what follows are part of the value. Put a remark on its own line.")
     } else {
-        text.starts_with(['"', '\'']).then_some("The quotes are part of the value.")
+        text.starts_with(QUOTES).then_some("The quotes are part of the value.")
     }
 }
 

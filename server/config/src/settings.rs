@@ -118,7 +118,7 @@ impl Settings {
         &self,
         overrides: &BTreeMap<String, String>,
     ) -> Result<Vec<TopicEntry>, TopicError> {
-        Ok(self.topic_defaults.with(overrides)?.entries())
+        Ok(self.topic_defaults.with(overrides)?.entries(overrides))
     }
 
     /// The last value given for each key, with its origin. The rest are the table's defaults.

@@ -73,6 +73,7 @@ pub struct CleanupPolicy {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicEntry {
     pub name: &'static str,
+    /// The topic's own values are spelt as it gave them, as in Kafka.
     pub value: String,
     pub source: TopicSource,
 }
@@ -158,9 +159,11 @@ impl TopicValues {
         Ok(())
     }
 
-    pub(crate) fn entries(&self) -> Vec<TopicEntry> {
+    pub(crate) fn entries(&self, overrides: &BTreeMap<String, String>) -> Vec<TopicEntry> {
         let entry = |(&name, slot): (_, &Slot)| {
-            Some(TopicEntry { name, value: slot.value.as_ref()?.to_string(), source: slot.source })
+            let parsed = || slot.value.as_ref().map(Value::to_string);
+            let value = overrides.get(name).cloned().or_else(parsed)?;
+            Some(TopicEntry { name, value, source: slot.source })
         };
         self.0.iter().filter_map(entry).collect()
     }

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// What is shown in place of a secret.
+pub(crate) const HIDDEN: &str = "[hidden]";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Boolean(bool),
@@ -48,7 +51,7 @@ impl Secret {
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[hidden]")
+        f.write_str(HIDDEN)
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) fn read(path: &Arc<Path>, text: &str, findings: &mut Findings) -> Vec
                     LineContent::KVPair(key, _) if key.starts_with(['[', '{', '<']) => {
                         let text = "Expected key=value. A TOML file's name must end in `.toml`.";
                         findings.unreadable(origin, text);
+                        return Vec::new();
                     }
                     LineContent::KVPair(key, value) => entries.push(Entry::new(origin, key, value)),
                 }

@@ -19,17 +19,30 @@ pub(super) fn read(path: &Arc<Path>, text: &str, findings: &mut Findings) -> Vec
         Err(error) => {
             // The error's own Display quotes the line, which may hold a secret.
             let cause = error.message().trim_end_matches('.');
-            let hint = if cause.contains("cannot extend") {
-                r#" Quote a name that continues another: "max.connections.per.ip" = 100."#
-            } else {
-                ""
-            };
-            let origin = reader.origin(error.span().map(|span| span.start));
+            let offset = error.span().map(|span| span.start);
+            let hint = hint(cause, offset.map_or("", |offset| line_at(text, offset)));
+            let origin = reader.origin(offset);
             reader.findings.unreadable(origin, format!("Not valid TOML: {cause}.{hint}"));
         }
     }
     reader.entries.sort_by(|a, b| a.origin.cmp(&b.origin));
     reader.entries
+}
+
+/// For the mistakes that the parser's message does not explain.
+fn hint(cause: &str, line: &str) -> &'static str {
+    if line.contains(|char: char| char.is_whitespace() && !char.is_ascii()) {
+        " The line has a no-break space or its like; retype its spaces."
+    } else if cause.contains("cannot extend") || cause.contains("duplicate key") {
+        r#" If one name continues another, quote it: "max.connections.per.ip" = 100."#
+    } else {
+        ""
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> &str {
+    let breaks_before = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+    text.lines().nth(breaks_before).unwrap_or_default()
 }
 
 struct Reader<'a> {

@@ -15,7 +15,7 @@ const REPLICA: Kind =
     Kind::Form(Form { looks_like: "`partition:broker` or `*`", accepts: replica });
 
 fn replica(text: &str) -> bool {
-    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
     matches!(text, "" | "*") || text.split_once(':').is_some_and(|(a, b)| digits(a) && digits(b))
 }
 

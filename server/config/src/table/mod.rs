@@ -90,21 +90,17 @@ pub(crate) fn find(name: &str) -> Option<&'static Setting> {
 
 /// The setting that a key means, and whether the key is a name that Kafka would ignore.
 pub(crate) fn recognise(key: &str) -> Option<(&'static Setting, bool)> {
-    let family = || {
-        node_settings().find(|setting| {
-            setting.name.strip_suffix('*').is_some_and(|prefix| key.starts_with(prefix))
-        })
-    };
-    if let Some(setting) = find(key).or_else(family) {
-        return Some((setting, false));
-    }
+    let lower = key.to_ascii_lowercase();
     // Most topic defaults are `log.` and the topic setting's name, so guides teach that all are.
-    let key = key.to_ascii_lowercase();
     let guessed = || {
-        let topic_name = key.strip_prefix("log.")?;
+        let topic_name = lower.strip_prefix("log.")?;
         node_settings().find(|setting| setting.topic_name() == Some(topic_name))
     };
-    find(&key).or_else(guessed).map(|setting| (setting, true))
+    if let Some(setting) = find(&lower).or_else(guessed) {
+        return Some((setting, setting.name != key));
+    }
+    let covers = |name: &str| name.strip_suffix('*').is_some_and(|prefix| key.starts_with(prefix));
+    node_settings().find(|setting| covers(setting.name)).map(|family| (family, false))
 }
 
 /// The node's setting that an unknown key is most likely meant to be.

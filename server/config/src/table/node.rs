@@ -18,8 +18,10 @@ const MAPPING: Kind = Kind::Form(Form {
     looks_like: "`NAME:PROTOCOL`, with PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL",
     accepts: |text| address::protocol_mapping(text).is_some(),
 });
-const LISTENER_NAME: Kind =
-    Kind::Form(Form { looks_like: "a listener's name", accepts: address::is_name });
+const LISTENER_NAME: Kind = Kind::Form(Form {
+    looks_like: "a name of ASCII letters, digits and `._-`",
+    accepts: address::is_name,
+});
 
 pub(super) fn identity() -> Vec<Setting> {
     vec![
@@ -68,7 +70,7 @@ pub(super) fn network() -> Vec<Setting> {
             .about("Must be PLAINTEXT."),
         Setting::new("skidway.http.listener", ADDRESS)
             .default("127.0.0.1:9404")
-            .about("Where `/metrics` and `/ready` are served. Port 0 means a free port."),
+            .about("Where HTTP, and so `/metrics`, is served. Port 0 means a free port."),
         Setting::new("socket.send.buffer.bytes", INT.bytes().at_least(1).or(-1))
             .default("102400")
             .about("Each connection's SO_SNDBUF; -1 leaves it to the kernel."),

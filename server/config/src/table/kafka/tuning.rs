@@ -43,6 +43,7 @@ pub(super) fn settings() -> Vec<Setting> {
                 long("controller.performance.sample.period.ms"),
                 secret("jmx.*"),
                 secret("kafka.jmx.*"),
+                text("kafka.jmx.port"),
                 int("kafka.metrics.polling.interval.secs"),
                 list("kafka.metrics.reporters"),
                 list("metric.reporters"),

@@ -79,7 +79,7 @@ impl Quorum {
             outcome
         };
         let thread = thread::Builder::new().name("quorum".into()).spawn(serve).map_err(failed)?;
-        let worker = Worker { running: Some((stop, thread)), outcome: Ok(()) };
+        let worker = Worker { stop: Some(stop), thread: Some(thread), outcome: Ok(()) };
         Ok(Self { cluster_id, queue, images, worker: Arc::new(Mutex::new(worker)) })
     }
 
@@ -150,14 +150,16 @@ impl Quorum {
 
 #[derive(Debug)]
 struct Worker {
-    running: Option<(oneshot::Sender<()>, JoinHandle<Result<(), Failure>>)>,
+    /// Dropping it tells the thread to stop.
+    stop: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<Result<(), Failure>>>,
     outcome: Result<(), Failure>,
 }
 
 impl Worker {
     fn stop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
+        self.stop = None;
+        if let Some(thread) = self.thread.take() {
             self.outcome = thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
         }
     }

@@ -27,7 +27,11 @@ pub struct Connection {
 
 impl Connection {
     pub fn connect(address: SocketAddr) -> Result<Self, Error> {
-        let stream = TcpStream::connect_timeout(&address, DEFAULT_TIMEOUT)?;
+        Self::over(TcpStream::connect_timeout(&address, DEFAULT_TIMEOUT)?)
+    }
+
+    /// Takes over a blocking socket that is already connected.
+    pub fn over(stream: TcpStream) -> Result<Self, Error> {
         stream.set_nodelay(true)?;
         Ok(Self { stream, timeout: DEFAULT_TIMEOUT, last_correlation_id: 0 })
     }

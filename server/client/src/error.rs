@@ -4,7 +4,8 @@ use std::io;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
-/// After any error but [`Error::Encode`], the connection's place in the stream is unknown.
+/// After any error but [`Error::Encode`], the connection's place in the stream is unknown,
+/// unless a receive timed out before the response's first byte.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the broker closed the connection")]

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::net::SocketAddr;
-use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::Signal;
 
@@ -58,10 +57,8 @@ impl Broker {
 
     /// Sends SIGKILL, and checks that the broker had not already died of something else.
     pub fn kill(mut self) -> Setup {
-        self.process.signal(Signal::KILL);
-        let status = self.process.wait();
-        assert_eq!(status.signal(), Some(Signal::KILL.as_raw()), "the broker was already dead");
-        self.setup
+        self.process.kill();
+        self.setup.after(self.process)
     }
 
     /// Sends SIGTERM, and checks that the broker stops cleanly.
@@ -69,7 +66,7 @@ impl Broker {
         self.process.signal(Signal::TERM);
         let status = self.process.wait();
         assert!(status.success(), "SIGTERM ended the broker with {status}");
-        self.setup
+        self.setup.after(self.process)
     }
 
     fn memory_bytes(&self, field: &str) -> u64 {

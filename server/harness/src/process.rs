@@ -1,6 +1,7 @@
 //! A child process whose output is captured, and which never outlives its handle.
 
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -59,6 +60,13 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).expect("signal the broker");
     }
 
+    /// Sends SIGKILL, and checks that the process had not already died of something else.
+    pub(crate) fn kill(&mut self) {
+        self.signal(Signal::KILL);
+        let status = self.child.wait().expect("wait for the broker");
+        assert_eq!(status.signal(), Some(Signal::KILL.as_raw()), "the broker was already dead");
+    }
+
     /// Waits for the process to exit without printing anything more.
     pub(crate) fn wait(&mut self) -> ExitStatus {
         assert_eq!(self.next_line(), None, "expected the broker to exit, but it printed a line");
@@ -70,7 +78,7 @@ impl Drop for Process {
     fn drop(&mut self) {
         let status = self.child.kill().and_then(|()| self.child.wait());
         if thread::panicking() {
-            eprintln!("The broker ended with {status:?}. Its log:\n{}", self.stderr());
+            eprintln!("Broker {} ended with {status:?}. Its log:\n{}", self.id(), self.stderr());
         }
     }
 }

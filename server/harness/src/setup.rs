@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
+use std::{fs, thread};
 
 use tempfile::TempDir;
 
@@ -17,6 +18,8 @@ pub struct Setup {
     scratch: TempDir,
     file: Option<PathBuf>,
     overrides: BTreeMap<String, String>,
+    /// The last broker to have stopped, kept so that a later panic prints its log too.
+    _previous: Option<Process>,
 }
 
 impl Setup {
@@ -25,7 +28,8 @@ impl Setup {
     pub fn new(binary: impl Into<PathBuf>, parent: impl AsRef<Path>) -> Self {
         fs::create_dir_all(&parent).expect("create the parent directory");
         let scratch = TempDir::with_prefix_in("broker-", parent).expect("create a directory");
-        let setup = Self { binary: binary.into(), scratch, file: None, overrides: BTreeMap::new() };
+        let (binary, overrides) = (binary.into(), BTreeMap::new());
+        let setup = Self { binary, scratch, file: None, overrides, _previous: None };
         let log_dir = setup.log_dir();
         setup
             .set("log.dirs", log_dir.display())
@@ -75,6 +79,14 @@ impl Setup {
         Broker::once_ready(self.spawn(adjust), self)
     }
 
+    /// Starts the broker and sends it SIGKILL after `delay`, however far it has come.
+    pub fn kill_while_starting(self, delay: Duration) -> Self {
+        let mut process = self.spawn(|_| ());
+        thread::sleep(delay);
+        process.kill();
+        self.after(process)
+    }
+
     /// Starts a broker that must refuse to serve, and returns what it wrote to standard error.
     pub fn refusal(&self) -> String {
         self.refusal_with(|_| ())
@@ -85,6 +97,10 @@ impl Setup {
         let mut process = self.spawn(adjust);
         assert_eq!(process.wait().code(), Some(1), "a refusal exits with status 1");
         process.stderr()
+    }
+
+    pub(crate) fn after(self, stopped: Process) -> Self {
+        Self { _previous: Some(stopped), ..self }
     }
 
     fn spawn(&self, adjust: impl FnOnce(&mut Command)) -> Process {

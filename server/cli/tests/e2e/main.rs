@@ -1,0 +1,29 @@
+//! The real `skidway` binary, driven over its sockets and inspected through its files.
+//!
+//! Each module but [`rig`] covers one subject, and each test starts brokers of its own. Random
+//! tests print their seed, and `SKIDWAY_SEED` repeats it.
+
+mod backpressure;
+mod bad_input;
+mod compression;
+mod connections;
+mod damage;
+mod fetch;
+mod fetch_sessions;
+mod flush;
+mod idempotence;
+mod kill;
+mod leader_epochs;
+mod list_offsets;
+mod log_dirs;
+mod log_tools;
+mod metadata;
+mod metrics;
+mod pipelining;
+mod produce;
+mod refusals;
+mod rig;
+mod segments;
+mod settings;
+mod topics;
+mod versions;

@@ -60,12 +60,22 @@ fn streams_may_lie_end_to_end() {
 }
 
 #[test]
+fn noise_after_a_stream_is_ignored_where_kafka_ignores_it() {
+    for codec in COMPRESSING {
+        let payload = [&compressed(codec, b"records")[..], b"not compressed"].concat();
+        let expected = matches!(codec, Codec::Gzip | Codec::Lz4).then(|| b"records".to_vec());
+        assert_eq!(inflated(codec, &payload).ok(), expected, "{codec}");
+    }
+}
+
+#[test]
 fn a_stream_cut_anywhere_is_refused_and_spoils_no_other() {
     let bytes = b"a skidway holds logs ".repeat(10);
     for codec in COMPRESSING {
         let payload = compressed(codec, &bytes);
-        // Xerial framing has no end mark, so its header alone is an empty stream.
-        for length in (0..payload.len()).filter(|&length| (codec, length) != (Codec::Snappy, 16)) {
+        // These are whole, if empty: a xerial header with no block, and no zstd frame at all.
+        let empty = [(Codec::Snappy, 16), (Codec::Zstd, 0)];
+        for length in (0..payload.len()).filter(|&length| !empty.contains(&(codec, length))) {
             assert_refused(codec, &payload[..length], "not valid");
             assert_eq!(inflated(codec, &payload).unwrap(), bytes, "{codec} after {length}");
         }

@@ -1,4 +1,4 @@
-//! Zstandard: one frame, or several end to end.
+//! Zstandard: any number of frames, end to end.
 
 use std::cell::Cell;
 use std::io;
@@ -19,7 +19,7 @@ thread_local! {
 pub(super) fn inflate(input: &[u8], out: &mut Scratch) -> io::Result<()> {
     let mut decoder = DECODER.take().map_or_else(new_decoder, Ok)?;
     let mut input = InBuffer::around(input);
-    let mut in_frame = true;
+    let mut in_frame = false;
     while in_frame || input.pos() < input.src.len() {
         let read_before = input.pos();
         let written = out.fill(STEP_BYTES, |room| {

@@ -64,11 +64,21 @@ impl Rules {
         Ok(())
     }
 
+    /// Kafka means to refuse a producer's LogAppendTime mark, but notices it only when it has no
+    /// timestamp to check. Tools that copy whole batches get by on that.
+    fn refuses_mark(&self, sent: &Header) -> bool {
+        sent.timestamp_type() == TimestampType::LogAppendTime
+            && (self.timestamp_type == TimestampType::LogAppendTime
+                || sent.max_timestamp == NO_TIMESTAMP)
+    }
+
     #[inline]
-    fn fault(&self, batch: &Header, record: &Record<'_>, now_ms: i64) -> Option<Fault> {
+    fn fault(&self, record: &Record<'_>, mark_refused: bool, now_ms: i64) -> Option<Fault> {
         let timestamp = record.timestamp;
         if self.require_keys && record.key.is_none() {
             Some(Fault::NoKey)
+        } else if mark_refused {
+            Some(Fault::LogAppendTime)
         } else if self.timestamp_type == TimestampType::CreateTime && timestamp != NO_TIMESTAMP {
             let outside = now_ms.saturating_sub(timestamp) > self.timestamp_before_max_ms
                 || timestamp.saturating_sub(now_ms) > self.timestamp_after_max_ms;
@@ -78,7 +88,7 @@ impl Rules {
                 latest: now_ms.saturating_add(self.timestamp_after_max_ms),
             })
         } else {
-            (batch.timestamp_type() == TimestampType::LogAppendTime).then_some(Fault::LogAppendTime)
+            None
         }
     }
 }
@@ -125,10 +135,8 @@ pub fn validate(records: Bytes, rules: &Rules, now_ms: i64) -> Result<Validated,
         TimestampType::LogAppendTime => now_ms,
     };
 
-    // A batch marked LogAppendTime loses the mark here, so its records need their time written in.
-    let rewrite = survey.misnumbered || sent.timestamp_type() == TimestampType::LogAppendTime;
-    if rewrite || header.codec() != sent.codec() {
-        let rewritten = rewrite.then(|| rewrite_records(&sent, &inflated)).transpose()?;
+    if survey.misnumbered || header.codec() != sent.codec() {
+        let rewritten = survey.misnumbered.then(|| renumber(&sent, &inflated)).transpose()?;
         let levels = Levels { gzip: rules.gzip_level, zstd: rules.zstd_level };
         let mut payload = Vec::new();
         header.codec().compress(rewritten.as_deref().unwrap_or(&inflated), levels, &mut payload);
@@ -145,12 +153,12 @@ pub fn validate(records: Bytes, rules: &Rules, now_ms: i64) -> Result<Validated,
 /// What the records say, whatever the header claims.
 struct Survey {
     max_timestamp: i64,
-    /// Some old clients get offset deltas wrong, and Kafka accepts their batches.
+    /// Some old clients get offset deltas wrong. Kafka stores those as they are.
     misnumbered: bool,
 }
 
 fn check_records(
-    header: &Header,
+    sent: &Header,
     records: &[u8],
     rules: &Rules,
     now_ms: i64,
@@ -158,8 +166,9 @@ fn check_records(
     let mut survey = Survey { max_timestamp: NO_TIMESTAMP, misnumbered: false };
     let mut faults = Faults::default();
     let mut index = 0;
-    record::walk(header, records, |record| {
-        if let Some(fault) = rules.fault(header, &record, now_ms) {
+    let mark_refused = rules.refuses_mark(sent);
+    record::walk(&unmarked(sent), records, |record| {
+        if let Some(fault) = rules.fault(&record, mark_refused, now_ms) {
             faults.add(index, fault);
         }
         survey.max_timestamp = survey.max_timestamp.max(record.timestamp);
@@ -169,15 +178,26 @@ fn check_records(
     faults.into_result().map(|()| survey)
 }
 
-/// Encodes the records afresh, numbered in order, each with the timestamp a reader would see.
-fn rewrite_records(header: &Header, records: &[u8]) -> Result<Vec<u8>, Malformed> {
+/// A producer's LogAppendTime mark is never stored, so it must not hide the records' own times.
+fn unmarked(sent: &Header) -> Header {
+    let mut header = *sent;
+    header.set_timestamp_type(TimestampType::CreateTime);
+    header
+}
+
+/// Encodes the records afresh, numbered in order.
+fn renumber(header: &Header, records: &[u8]) -> Result<Vec<u8>, Malformed> {
     let mut out = Vec::with_capacity(records.len());
     let mut index = 0;
-    record::walk(header, records, |Record { timestamp, key, value, headers, .. }| {
-        let timestamp_delta = timestamp.wrapping_sub(header.base_timestamp);
-        record::write(&mut out, timestamp_delta, index, key, value, headers);
-        index += 1;
-    })?;
+    record::walk(
+        &unmarked(header),
+        records,
+        |Record { timestamp, key, value, headers, .. }| {
+            let timestamp_delta = timestamp.wrapping_sub(header.base_timestamp);
+            record::write(&mut out, timestamp_delta, index, key, value, headers);
+            index += 1;
+        },
+    )?;
     // Wider deltas must not take the batch past what its readers will inflate.
     if out.len() > super::MAX_INFLATED_BYTES { Err(Malformed::InflatesTooFar) } else { Ok(out) }
 }

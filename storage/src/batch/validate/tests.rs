@@ -161,6 +161,7 @@ fn a_payload_must_decompress_within_the_limit() {
     for codec in &Codec::ALL[1..] {
         check(Rules::default(), [("noise", around(*codec, 1, b"not compressed"), Undecodable)]);
     }
+    assert_eq!(outcome(around(Codec::Zstd, 1, &[]), &Rules::default()), Invalid);
     let claims_4_gib = around(Codec::Snappy, 1, &[0xff, 0xff, 0xff, 0xff, 0x0f]);
     assert_eq!(outcome(claims_4_gib, &Rules::default()), TooLarge);
 }
@@ -272,8 +273,9 @@ fn log_append_time_replaces_every_timestamp() {
 #[test]
 fn a_producers_log_append_mark_is_removed_and_hides_no_timestamp() {
     let batch = marked_log_append_time(at_times(&[0, NOW]));
-    let (header, times) = times_stored(batch, &within_hours());
-    assert_eq!((header.timestamp_type(), times), (TimestampType::CreateTime, vec![NOW; 2]));
+    let (header, times) = times_stored(batch.clone(), &Rules::default());
+    assert_eq!((header.timestamp_type(), times), (TimestampType::CreateTime, vec![0, NOW]));
+    assert_eq!(outcome(batch, &within_hours()), BadTime);
 }
 
 #[test]

@@ -66,6 +66,11 @@ impl Broker {
         self.time_to_first_answer
     }
 
+    /// The end of its log, for an error message.
+    pub fn last_words(&self) -> String {
+        self.process.last_words()
+    }
+
     /// Waits until this program is interrupted, and fails if the broker exits first.
     pub fn supervise(&mut self) -> Result<()> {
         let ended = wait::until("", Duration::MAX, || self.process.ensure_running().map(|()| None));

@@ -87,7 +87,7 @@ impl Process {
         anyhow!("{} ended with {status}. {}", self.name, self.last_words())
     }
 
-    fn last_words(&self) -> String {
+    pub(crate) fn last_words(&self) -> String {
         let output = [self.stdout(), self.stderr()].map(Result::unwrap_or_default).concat();
         let lines: Vec<_> = output.lines().collect();
         let last = &lines[lines.len().saturating_sub(LINES_IN_AN_ERROR)..];

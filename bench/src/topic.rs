@@ -1,6 +1,7 @@
-//! Creates and inspects topics on a single broker.
+//! Creates, fills and inspects topics on a single broker.
 
 use anyhow::{Context, Result, bail};
+use bytes::Bytes;
 use kafka_protocol::error::ParseResponseErrorCode;
 use skidway_client::{Connection, Topic, request};
 
@@ -23,6 +24,18 @@ pub fn create(
     let topic = Topic { id: result.topic_id, ..Topic::named(name) };
     wait::until(&format!("leaders for {name}"), PATIENCE, || records(broker, &topic, partitions))?;
     Ok(topic)
+}
+
+/// Appends one batch, with acks=all.
+pub fn append(broker: &mut Connection, topic: &Topic, partition: i32, batch: Bytes) -> Result<()> {
+    let response = broker.call(9, &request::produce(topic, [(partition, batch)]))?;
+    let result = response.responses.iter().flat_map(|topic| &topic.partition_responses).next();
+    let result = result.context("Produce answered for no partition")?;
+    if let Some(error) = result.error_code.err() {
+        let message = result.error_message.as_deref().unwrap_or_default();
+        bail!("cannot append to {}-{partition}: {error}: {message}", topic.name.as_str());
+    }
+    Ok(())
 }
 
 /// The sum of the partitions' end offsets, if the broker knows them all.

@@ -1,0 +1,120 @@
+//! Where Skidway answers unlike Kafka on purpose. `docs/compatibility.md` gives the reasons.
+
+pub(super) struct Difference {
+    /// As in the first column of that page's table.
+    pub(super) title: &'static str,
+    /// A scenario fails unless each of its cases occurs.
+    pub(super) cases: &'static [Case],
+    /// For a difference that shows in many more steps: a replacement that hides it in those.
+    pub(super) elsewhere: Option<(&'static str, &'static str)>,
+}
+
+/// A step whose two answers differ, and a part of each.
+pub(super) struct Case {
+    pub(super) scenario: &'static str,
+    pub(super) step: &'static str,
+    pub(super) kafka: &'static str,
+    pub(super) skidway: &'static str,
+}
+
+macro_rules! differences {
+    ($($title:literal {
+        $($scenario:literal, $step:literal: $kafka:expr => $skidway:expr;)*
+        $(elsewhere $from:literal => $to:literal;)?
+    })*) => {
+        pub(super) const DIFFERENCES: &[Difference] = &[$(Difference {
+            title: $title,
+            cases: &[$(Case { scenario: $scenario, step: $step, kafka: $kafka, skidway: $skidway }),*],
+            elsewhere: [$(Some(($from, $to)),)? None][0],
+        }),*];
+    };
+}
+
+// Each case reads: scenario, step: part of Kafka's answer => part of Skidway's.
+differences! {
+    "Other APIs" {
+        "connection::unserved_requests", "ListGroups": "true" => "closed";
+        "connection::api_versions", "has features": "true" => "false";
+    }
+    "Newest versions" {
+        "connection::api_versions", "the range of ListOffsets": "max_version: 11" => "max_version: 10";
+        "connection::api_versions", "the range of ApiVersions": "max_version: 5" => "max_version: 4";
+        "connection::api_versions", "an unknown version": "max_version: 5" => "max_version: 4";
+    }
+    "A transactional batch" {
+        "produce::transactional_ids", "a transactional batch with an id": "NotEnoughReplicas" => "error_code";
+    }
+    "A first sequence above 0" {
+        "idempotence::first_sequence", "17 on an empty partition": "[{log_start_offset: 0}]" => "OutOfOrderSequenceNumber";
+    }
+    "The log start offset beside a Produce error" {
+        "batch::header", "base offset 1": "-1, log_start_offset: 0" => "InvalidRecord, base_offset: -1, error_message";
+        elsewhere "base_offset: -1, log_start_offset: 0" => "base_offset: -1";
+    }
+    "The message beside a Produce error" {
+        "batch::header", "a wrong CRC": "base_offset: -1}" => "CorruptMessage, base_offset: -1, error_message: <text>";
+        elsewhere "base_offset: -1, error_message: <text>" => "base_offset: -1";
+    }
+    "Over 1,000 bad records in a batch" {
+        "batch::many_bad_records", "errors named out of 1001": "1001" => "1000";
+    }
+    "A batch that inflates past 128 MiB" {
+        "batch::size_limit", "inflating past 128 MiB": "{log_start_offset: 0}" => "MessageTooLarge";
+    }
+    "A batch length near 2 GiB" {
+        "batch::envelope", "the largest length": "UnknownServerError" => "InvalidRecord";
+    }
+    "A compressed record with a wrong length" {
+        "batch::compressed_records", "a length past the end": "unreadable" => "InvalidRecord";
+        "batch::compressed_records", "a length short of the fields": "unreadable" => "InvalidRecord";
+    }
+    "Misnumbered records" {
+        "batch::plain_records", "a repeated offset": "0@2 null='v'; 0@2" => "1@2 null='v'; 2@2";
+        "batch::compressed_records", "a repeated offset": "UnknownServerError" => "1@2 null='v'; 2@2";
+    }
+    "A timestamp hidden by the LogAppendTime flag" {
+        "batch::create_time", "marked, hiding one too early": "0@2" => "InvalidTimestamp";
+    }
+    "A byte limit that falls inside a batch" {
+        "fetch::byte_limits", "max_bytes of a batch and a half": "part of a batch" => "1@4 null='v')]";
+        elsewhere ", part of a batch" => "";
+    }
+    "A negative byte limit" {
+        "fetch::byte_limits", "max_bytes of -1": "UnknownServerError" => "records: [(0..=1";
+        "fetch::byte_limits", "partition_max_bytes of -1": "UnknownServerError" => "records: [(0..=1";
+    }
+    "Colliding names in one CreateTopics" {
+        "create_topics::names", "a collision within the request": "\"c_d\", topic_id" => "\"c_d\", error_code: InvalidTopic";
+    }
+    "Default settings" {
+        "create_topics::reported_settings", "flush.ms": "9223372036854775807" => "\"0\"";
+        "create_topics::reported_settings", "preallocate": "false" => "true";
+        "create_topics::reported_settings", "min.insync.replicas": "config_source: 3" => "config_source: 5";
+    }
+    "The spelling of a setting's value" {
+        "create_topics::settings", "cleanup.policy=compact, delete preallocate=TRUE": "\"TRUE\"" => "\"true\"";
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::differential::scenarios;
+
+    #[test]
+    fn every_case_names_a_scenario() {
+        for case in DIFFERENCES.iter().flat_map(|difference| difference.cases) {
+            assert!(scenarios::all().any(|known| known.name == case.scenario), "{}", case.scenario);
+        }
+    }
+
+    #[test]
+    fn the_docs_list_exactly_these_differences() {
+        let page = include_str!("../../../../docs/compatibility.md");
+        let section = page.split("\n## ").find(|part| part.starts_with("Deliberate differences"));
+        let rows = section.unwrap().lines().filter_map(|line| line.strip_prefix("| "));
+        let listed: Vec<_> = rows.skip(1).filter_map(|row| row.split(" | ").next()).collect();
+        let titles: Vec<_> = DIFFERENCES.iter().map(|difference| difference.title).collect();
+        assert_eq!(listed, titles);
+    }
+}

@@ -1,0 +1,53 @@
+//! The requests that both brokers get. A scenario states no answers: Kafka's are the right ones.
+
+use anyhow::Result;
+use kafka_protocol::protocol::StrBytes;
+
+use super::probe::Probe;
+
+pub(crate) struct Scenario {
+    pub(crate) name: &'static str,
+    pub(super) steps: fn(&mut Probe) -> Result<()>,
+}
+
+/// Lists a module's scenarios. The compiler reports any that is left out as dead code.
+macro_rules! scenarios {
+    ($module:ident: $($name:ident),* $(,)?) => {
+        pub(super) const SCENARIOS: &[super::Scenario] = &[$(super::Scenario {
+            name: concat!(stringify!($module), "::", stringify!($name)),
+            steps: $name,
+        }),*];
+    };
+}
+
+mod batch;
+mod connection;
+mod create_topics;
+mod delete_topics;
+mod fetch;
+mod fetch_session;
+mod idempotence;
+mod metadata;
+mod offsets;
+mod produce;
+
+pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
+    [
+        connection::SCENARIOS,
+        metadata::SCENARIOS,
+        produce::SCENARIOS,
+        batch::SCENARIOS,
+        idempotence::SCENARIOS,
+        fetch::SCENARIOS,
+        fetch_session::SCENARIOS,
+        offsets::SCENARIOS,
+        create_topics::SCENARIOS,
+        delete_topics::SCENARIOS,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+fn text<T: From<StrBytes>>(text: &str) -> T {
+    StrBytes::from_string(text.to_owned()).into()
+}

@@ -1,1 +1,0 @@
-//! Tests of Skidway with real Kafka clients, tools and brokers.

@@ -1,0 +1,47 @@
+//! Tests of Skidway with Kafka's clients, Kafka's tools and Kafka itself.
+//!
+//! They need Java, Python and kcat, so they are a program of their own and no part of
+//! `cargo test`. The script `run` fetches the clients and starts it.
+
+mod batches;
+mod clients;
+mod differential;
+mod rig;
+mod segments;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Parser;
+use libtest_mimic::{Arguments, Trial};
+
+use crate::rig::Rig;
+
+#[derive(Debug, Parser)]
+struct Options {
+    /// Print Kafka's answer at each step of the differential tests
+    #[arg(long)]
+    answers: bool,
+    /// Test the tests, by putting a second Kafka in Skidway's place
+    #[arg(long)]
+    control: bool,
+    #[command(flatten)]
+    tests: Arguments,
+}
+
+/// A test's name, and the test.
+type Test = (String, Box<dyn FnOnce(&Rig) -> Result<()> + Send>);
+
+fn main() -> Result<ExitCode> {
+    let Options { answers, control, tests: arguments } = Options::parse();
+    skidway_bench::wait::catch_signals()?;
+    let rig = Arc::new(Rig::new(control)?);
+
+    let tests = differential::tests(answers).chain(clients::tests()).chain(segments::tests());
+    let trials = tests.map(|(name, test)| {
+        let rig = Arc::clone(&rig);
+        Trial::test(name, move || test(&rig).map_err(|error| format!("{error:#}").into()))
+    });
+    Ok(libtest_mimic::run(&arguments, trials.collect()).exit_code())
+}

@@ -9,7 +9,7 @@ use skidway_harness::Broker;
 use crate::fetch::with_partition_max_bytes;
 use crate::rig::{Client, KIB, MIB, MIN_MEMORY_BYTES, batches, setup, start};
 
-/// The budgets of two cores, and as much again for what the allocator keeps.
+/// The budget, its reserves and what the allocator keeps. Each load asks for more than this.
 const ALLOWED_GROWTH_BYTES: usize = 4 * MIN_MEMORY_BYTES;
 
 /// A broker with the least memory, and a client with modest needs.

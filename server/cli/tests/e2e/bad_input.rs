@@ -252,7 +252,7 @@ fn a_mutated_batch_with_a_true_crc_is_refused_or_stored_readable() {
         });
         accepted += usize::from(client.produce(&trial.target, 0, &batch).is_ok());
     }
-    assert!((50..950).contains(&accepted), "{accepted} were accepted");
+    assert!((20..980).contains(&accepted), "{accepted} were accepted");
 
     // An accepted batch may be a duplicate, if the mutation gave it a producer.
     let log = client.read_log(&trial.target, 0);

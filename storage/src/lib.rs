@@ -1,7 +1,40 @@
-//! Skidway's log on disk.
+//! Skidway's log on disk. It knows no sockets, and reaches the machine only through
+//! [`disk::Disk`] and [`Runtime`], so the same code runs on io_uring and in a [`sim`]ulation.
+//!
+//! At a start, [`replay`] empties a directory's journals into its segments. Each core then opens
+//! a [`Shard`] there, and in it a [`Log`] for each partition that it owns.
 
 pub mod batch;
+mod cache;
+mod directory;
+pub mod disk;
+mod envelope;
+mod error;
+mod files;
+mod health;
+mod inspect;
+mod journal;
+mod log;
+mod names;
+mod partition;
 pub mod producers;
+mod runtime;
+mod settings;
+mod shard;
+pub mod sim;
 mod units;
 
+pub use cache::Cache;
+pub use directory::{Replayed, replay};
+pub use error::{Error, Result};
+pub use files::FileLimits;
+pub use inspect::{Finding, inspect};
+pub use log::{
+    AppendError, Batches, Found, Limit, Log, MAX_BATCH_BYTES, ReadError, Receipt, Watch,
+};
+pub use names::partition_dir_name;
+pub use partition::PartitionId;
+pub use runtime::Runtime;
+pub use settings::{Durability, LogSettings, ShardSettings};
+pub use shard::{Host, Shard};
 pub use units::{BytePosition, LeaderEpoch, Offset};

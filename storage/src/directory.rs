@@ -1,0 +1,185 @@
+//! The first step of a start: moves what a directory's journals hold into its segments.
+//!
+//! Entries name a partition and never a core, so any number of cores may follow. Replay only
+//! writes bytes where they were always meant to be, so it can be interrupted and run again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use futures_util::{StreamExt, stream};
+
+use crate::disk::{BLOCK_BYTES, Disk};
+use crate::files::Files;
+use crate::journal::{Journal, Reader, Run};
+use crate::partition::{Identity, PartitionDir};
+use crate::runtime::run_all;
+use crate::{BytePosition, Error, FileLimits, Offset, PartitionId, Result, Runtime, names};
+
+/// How many files are worked on at once.
+const AT_ONCE: usize = 32;
+
+/// Entries are gathered up to this size, so that neighbours share a write.
+const GATHER_BYTES: usize = 16 << 20;
+
+/// A log directory whose journals are empty.
+#[derive(Debug)]
+pub struct Replayed {
+    /// Whether the last process to use it stopped cleanly.
+    pub was_clean: bool,
+    /// By the name of each one's directory.
+    pub partitions: BTreeMap<String, Result<PartitionId>>,
+}
+
+/// Must end before any [`Shard`](crate::Shard) opens on `root`. A damaged journal is refused with
+/// nothing changed. The journals that are left suit `cores` cores, and no longer tell of a clean
+/// stop: the caller must act on `was_clean` before it closes a shard.
+pub async fn replay(
+    disk: Rc<dyn Disk>,
+    runtime: &dyn Runtime,
+    root: &Path,
+    cores: usize,
+    journal_bytes: u64,
+) -> Result<Replayed> {
+    let files = Files::new(disk.clone(), Rc::default(), FileLimits::default());
+    let names = files.list(root).await?;
+    let mut replay = Replay::new(files.clone(), root, &names).await;
+    let mut journals: Vec<_> = names.iter().filter_map(|name| names::journal_core(name)).collect();
+    journals.sort_unstable();
+
+    let mut was_clean = !journals.is_empty();
+    for &core in &journals {
+        was_clean &= replay.check(names::journal(root, core)).await?;
+    }
+    for &core in &journals {
+        replay.apply(names::journal(root, core)).await?;
+    }
+    replay.sync().await?;
+
+    // Those that stay come first, so that the signs of a crash outlast another one here.
+    for &core in &journals {
+        let path = names::journal(root, core);
+        if core < cores {
+            Journal::start(disk.clone(), Rc::default(), path, journal_bytes, runtime.random())
+                .await?;
+        } else {
+            files.remove_file(&path).await?;
+        }
+    }
+    for name in names.iter().filter(|name| names::is_scratch(name)) {
+        files.remove_dir(&root.join(name)).await?;
+    }
+    files.sync_dir(root).await?;
+
+    let identities = replay.identities.into_iter();
+    let partitions = identities.map(|(name, found)| (name, found.map(|found| found.partition)));
+    Ok(Replayed { was_clean, partitions: partitions.collect() })
+}
+
+struct Replay {
+    files: Rc<Files>,
+    identities: BTreeMap<String, Result<Identity>>,
+    /// More than one if an operator has copied a directory. Nothing here says which is the copy.
+    dirs: BTreeMap<Identity, Vec<PathBuf>>,
+    written: BTreeSet<PathBuf>,
+}
+
+impl Replay {
+    async fn new(files: Rc<Files>, root: &Path, names: &[String]) -> Self {
+        let reads = names.iter().filter(|name| names::is_partition(name)).map(async |name| {
+            (name.clone(), PartitionDir::new(files.clone(), root.join(name)).identity().await)
+        });
+        let identities: BTreeMap<_, _> =
+            stream::iter(reads).buffer_unordered(AT_ONCE).collect().await;
+        let mut dirs = BTreeMap::<_, Vec<_>>::new();
+        for (name, identity) in &identities {
+            if let Ok(identity) = identity {
+                dirs.entry(*identity).or_default().push(root.join(name));
+            }
+        }
+        Self { files, identities, dirs, written: BTreeSet::new() }
+    }
+
+    /// Reads a journal through, and tells whether it was closed cleanly.
+    async fn check(&self, journal: PathBuf) -> Result<bool> {
+        let Some(mut reader) = Reader::open(self.files.direct(journal)).await? else {
+            return Ok(true);
+        };
+        // An entry with no directory was deleted or truncated, unless it might be this one's.
+        let unidentified = self.identities.values().find_map(|found| found.as_ref().err());
+        while let Some(entries) = reader.next().await? {
+            let has_stray = entries.iter().any(|(identity, _)| !self.dirs.contains_key(identity));
+            if let Some(cause) = unidentified.filter(|_| has_stray) {
+                return Err(Error::clone(cause));
+            }
+        }
+        Ok(false)
+    }
+
+    async fn apply(&mut self, journal: PathBuf) -> Result<()> {
+        let Some(mut reader) = Reader::open(self.files.direct(journal)).await? else {
+            return Ok(());
+        };
+        let mut gathered = Gathered::default();
+        while let Some(entries) = reader.next().await? {
+            entries.into_iter().for_each(|(identity, run)| gathered.add(identity, run));
+            if gathered.bytes >= GATHER_BYTES {
+                self.write(std::mem::take(&mut gathered)).await?;
+            }
+        }
+        self.write(gathered).await
+    }
+
+    async fn write(&mut self, gathered: Gathered) -> Result<()> {
+        let mut writes = Vec::new();
+        for ((identity, segment), runs) in gathered.runs {
+            for dir in self.dirs.get(&identity).into_iter().flatten() {
+                let path = names::segment(dir, segment, names::RECORDS);
+                let is_first = self.written.insert(path.clone());
+                let (file, runs) = (self.files.buffered(path), runs.clone());
+                writes.push(async move {
+                    if is_first {
+                        // fallocate waits for any direct write that the dead process left in flight.
+                        file.allocate(1).await?;
+                    }
+                    for (run, _) in runs {
+                        file.write(run.position, run.pieces).await?;
+                    }
+                    Ok(())
+                });
+            }
+        }
+        run_all(AT_ONCE, writes).await
+    }
+
+    /// The directories too, since the dead process may have made a file and not synced its name.
+    async fn sync(&self) -> Result<()> {
+        let sync = async |path: &PathBuf| self.files.buffered(path.clone()).sync().await;
+        run_all(AT_ONCE, self.written.iter().map(sync)).await?;
+        let dirs: BTreeSet<_> = self.written.iter().filter_map(|path| path.parent()).collect();
+        run_all(AT_ONCE, dirs.into_iter().map(|dir| self.files.sync_dir(dir))).await
+    }
+}
+
+#[derive(Default)]
+struct Gathered {
+    /// By segment. Each run comes with its end.
+    runs: BTreeMap<(Identity, Offset), Vec<(Run, BytePosition)>>,
+    bytes: usize,
+}
+
+impl Gathered {
+    fn add(&mut self, identity: Identity, run: Run) {
+        let end = run.end();
+        // An entry keeps its part of the ring in memory, padding included.
+        self.bytes += (end - run.position).max(BLOCK_BYTES);
+        let runs = self.runs.entry((identity, run.segment)).or_default();
+        match runs.last_mut() {
+            Some((last, last_end)) if *last_end == run.position => {
+                last.pieces.extend(run.pieces);
+                *last_end = end;
+            }
+            _ => runs.push((run, end)),
+        }
+    }
+}

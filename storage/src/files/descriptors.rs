@@ -1,0 +1,162 @@
+//! A bounded cache of open files, which knows what each has left to sync.
+//!
+//! A file is synced before it is evicted, since a later descriptor might never hear of an error in
+//! its write-back. So a file that is not here has nothing to sync.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use hashlink::LinkedHashMap;
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+
+use crate::disk::{Access, Disk, File, Mode};
+use crate::health::Health;
+use crate::{Error, Result};
+
+pub(super) struct Descriptors {
+    disk: Rc<dyn Disk>,
+    health: Rc<Health>,
+    /// Least recently used first.
+    open: RefCell<LinkedHashMap<PathBuf, Rc<Descriptor>>>,
+    /// How many stay open. Each lease may be opening one more.
+    kept: usize,
+    leases: Semaphore,
+}
+
+struct Descriptor {
+    file: Box<dyn File>,
+    /// Counts completed changes, of which the first `synced` are durable.
+    changes: Cell<u64>,
+    synced: Cell<u64>,
+    /// Set until the directory entry of a file that we made is durable.
+    is_new: Cell<bool>,
+    /// The kernel reports an error to one sync only, so they take turns.
+    syncing: Mutex<()>,
+}
+
+/// Keeps a file open.
+pub(super) struct Lease<'a> {
+    descriptor: Rc<Descriptor>,
+    _permit: SemaphorePermit<'a>,
+}
+
+impl Lease<'_> {
+    /// Call it once a change has completed.
+    pub(super) fn changed(&self) {
+        self.descriptor.changes.update(|changes| changes + 1);
+    }
+}
+
+impl Deref for Lease<'_> {
+    type Target = dyn File;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.descriptor.file
+    }
+}
+
+impl Descriptors {
+    pub(super) fn new(disk: Rc<dyn Disk>, health: Rc<Health>, limit: usize) -> Self {
+        let leases = (limit / 4).max(2);
+        let kept = limit.saturating_sub(leases).max(1);
+        Self { disk, health, open: RefCell::default(), kept, leases: Semaphore::new(leases) }
+    }
+
+    /// Hold one at a time. Only one task may ask to create any one file.
+    pub(super) async fn lease(&self, path: &Path, access: Access, mode: Mode) -> Result<Lease<'_>> {
+        let _permit = self.leases.acquire().await.expect("the semaphore is never closed");
+        let cached = self.open.borrow_mut().to_back(path).cloned();
+        let descriptor = match cached {
+            Some(descriptor) => descriptor,
+            None => self.open(path, access, mode).await?,
+        };
+        Ok(Lease { descriptor, _permit })
+    }
+
+    /// Makes durable the changes to `path` that have completed, and its name if it is new.
+    pub(super) async fn sync(&self, path: &Path) -> Result<()> {
+        let descriptor = self.open.borrow().get(path).cloned();
+        match descriptor {
+            Some(descriptor) => self.sync_descriptor(path, &descriptor).await,
+            None => self.health.check(),
+        }
+    }
+
+    /// Closes a file that is about to lose its name, without syncing it.
+    pub(super) async fn forget(&self, path: &Path) {
+        let descriptor = self.open.borrow_mut().remove(path);
+        if let Some(descriptor) = descriptor {
+            let _turn = descriptor.syncing.lock().await;
+            descriptor.synced.set(u64::MAX);
+        }
+    }
+
+    async fn open(&self, path: &Path, access: Access, mode: Mode) -> Result<Rc<Descriptor>> {
+        self.make_room().await?;
+        let open = async |mode| self.disk.open(path, access, mode).await;
+        let existing = if mode == Mode::Create { Mode::ReadWrite } else { mode };
+        let (file, is_new) = match open(existing).await.map_err(Error::io("open", path)) {
+            Err(error) if error.is_not_found() && mode == Mode::Create => {
+                (open(Mode::Create).await.map_err(Error::io("create", path))?, true)
+            }
+            file => (file?, false),
+        };
+        let mut open = self.open.borrow_mut();
+        // A reader may have opened it meanwhile.
+        let descriptor = open.entry(path.to_owned()).or_insert_with(|| {
+            let (changes, synced, is_new, syncing) = Default::default();
+            Rc::new(Descriptor { file, changes, synced, is_new, syncing })
+        });
+        if is_new {
+            descriptor.is_new.set(true);
+            descriptor.changes.update(|changes| changes + 1);
+        }
+        Ok(descriptor.clone())
+    }
+
+    async fn make_room(&self) -> Result<()> {
+        while let Some((path, descriptor)) = self.surplus() {
+            self.sync_descriptor(&path, &descriptor).await?;
+            let mut open = self.open.borrow_mut();
+            let still_idle = open.get(&path).is_some_and(|cached| Rc::ptr_eq(cached, &descriptor))
+                && Rc::strong_count(&descriptor) == 2;
+            if still_idle && descriptor.synced >= descriptor.changes {
+                open.remove(&path);
+            }
+        }
+        Ok(())
+    }
+
+    /// The idle file to close next, if the cache is full.
+    fn surplus(&self) -> Option<(PathBuf, Rc<Descriptor>)> {
+        let open = self.open.borrow();
+        if open.len() < self.kept {
+            return None;
+        }
+        let (path, descriptor) = open.iter().find(|(_, file)| Rc::strong_count(file) == 1)?;
+        Some((path.clone(), descriptor.clone()))
+    }
+
+    async fn sync_descriptor(&self, path: &Path, descriptor: &Descriptor) -> Result<()> {
+        let needed = descriptor.changes.get();
+        if descriptor.synced.get() >= needed {
+            return self.health.check();
+        }
+        let _turn = descriptor.syncing.lock().await;
+        let sync = async {
+            if descriptor.synced.get() < needed {
+                let covered = descriptor.changes.get();
+                descriptor.file.sync().await.map_err(Error::io("sync", path))?;
+                if descriptor.is_new.take() {
+                    let dir = path.parent().expect("a file is in a directory");
+                    self.disk.sync_dir(dir).await.map_err(Error::io("sync", dir))?;
+                }
+                descriptor.synced.set(covered);
+            }
+            Ok(())
+        };
+        self.health.guard(sync).await
+    }
+}

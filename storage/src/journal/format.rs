@@ -1,0 +1,152 @@
+//! The bytes of a journal: one block of header, then a ring of frames that each start a block.
+//!
+//! ```text
+//! header:  generation u64, capacity u64, tail u64, prepared u64          (in an envelope)
+//! frame:   CRC-32C of the rest u32, length u32, generation u64, position u64, synced u64, entries
+//! entry:   identity, segment's base offset i64, position in it u64, length u32, whole batches
+//! ```
+//!
+//! A frame's position counts bytes since the generation began, and does not wrap. With the
+//! generation, it tells a frame from all that were ever written to the same place.
+
+use std::path::Path;
+
+use bytes::{Buf, BufMut, Bytes};
+
+use crate::disk::{BLOCK_BYTES, whole_blocks};
+use crate::envelope::Format;
+use crate::partition::Identity;
+use crate::{BytePosition, Offset, Result};
+
+const FORMAT: Format = Format { magic: *b"SKIDJRNL", version: 1 };
+
+pub(super) const FRAME_HEADER_BYTES: usize = 32;
+pub(super) const MAX_FRAME_BYTES: usize = 4 << 20;
+
+/// Fits in one sector, so it is replaced atomically.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header {
+    /// Random for each start, or [`Self::CLOSED`].
+    pub(super) generation: u64,
+    /// Of the ring, in whole blocks.
+    pub(super) capacity: u64,
+    /// Frames before this position are synced in their segments.
+    pub(super) tail: u64,
+    /// How much of the ring has been written at least once.
+    pub(super) prepared: u64,
+}
+
+impl Header {
+    /// Marks a clean stop.
+    pub(super) const CLOSED: u64 = 0;
+
+    pub(super) fn encode(&self) -> Bytes {
+        let fields = [self.generation, self.capacity, self.tail, self.prepared];
+        FORMAT.seal(fields.map(u64::to_be_bytes).as_flattened()).into()
+    }
+
+    /// `None` for a file whose header was never written.
+    pub(super) fn decode(path: &Path, block: &[u8]) -> Result<Option<Self>> {
+        if block.iter().all(|&byte| byte == 0) {
+            return Ok(None);
+        }
+        let header = FORMAT.open(path, block, |body| {
+            let mut field = || body.try_get_u64().ok();
+            let (generation, capacity) = (field()?, field().filter(|&bytes| bytes > 0)?);
+            Some(Self { generation, capacity, tail: field()?, prepared: field()? })
+        });
+        header.map(Some)
+    }
+
+    /// Where `position` lies in the file, and how many bytes follow before the ring wraps.
+    pub(super) fn locate(&self, position: u64) -> (BytePosition, usize) {
+        let into_ring = position % self.capacity;
+        (BytePosition(into_ring) + BLOCK_BYTES, (self.capacity - into_ring) as usize)
+    }
+
+    pub(super) fn file_bytes(&self) -> u64 {
+        BLOCK_BYTES as u64 + self.capacity
+    }
+}
+
+/// Bytes that belong at one place in a segment.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub(crate) segment: Offset,
+    pub(crate) position: BytePosition,
+    pub(crate) pieces: Vec<Bytes>,
+}
+
+impl Run {
+    pub(crate) fn end(&self) -> BytePosition {
+        self.position + self.pieces.iter().map(Bytes::len).sum::<usize>()
+    }
+}
+
+/// A frame that is being filled.
+pub(crate) struct Draft(Vec<u8>);
+
+impl Draft {
+    pub(crate) fn new() -> Self {
+        Self(vec![0; FRAME_HEADER_BYTES])
+    }
+
+    pub(crate) fn add(&mut self, identity: Identity, run: &Run) {
+        identity.encode(&mut self.0);
+        self.0.put_i64(run.segment.0);
+        self.0.put_u64(run.position.0);
+        self.0.put_u32((run.end() - run.position) as u32);
+        run.pieces.iter().for_each(|piece| self.0.put_slice(piece));
+    }
+
+    /// The room that it takes in the ring.
+    pub(crate) fn span(&self) -> u64 {
+        whole_blocks(self.0.len() as u64)
+    }
+
+    pub(super) fn seal(self, generation: u64, position: u64, synced: u64) -> Bytes {
+        let mut bytes = self.0;
+        let len = bytes.len();
+        assert!(len <= MAX_FRAME_BYTES, "replay would not read a frame of {len} bytes");
+        let mut fields = &mut bytes[4..];
+        fields.put_u32(len as u32);
+        [generation, position, synced].into_iter().for_each(|field| fields.put_u64(field));
+        let crc = crc32c::crc32c(&bytes[4..]);
+        bytes[..4].copy_from_slice(&crc.to_be_bytes());
+        bytes.into()
+    }
+}
+
+pub(super) struct Frame {
+    /// The frames before this position were durable when this one was made.
+    pub(super) synced: u64,
+    pub(super) entries: Vec<(Identity, Run)>,
+}
+
+impl Frame {
+    /// The length of the frame that starts `bytes`, if it is meant for this place.
+    pub(super) fn claimed_len(bytes: &[u8], generation: u64, position: u64) -> Option<usize> {
+        let mut fields = bytes.get(4..FRAME_HEADER_BYTES)?;
+        let len = fields.get_u32() as usize;
+        let belongs = (fields.get_u64(), fields.get_u64()) == (generation, position);
+        (belongs && (FRAME_HEADER_BYTES..=MAX_FRAME_BYTES).contains(&len)).then_some(len)
+    }
+
+    /// Takes exactly the [claimed length](Self::claimed_len).
+    pub(super) fn decode(mut bytes: Bytes) -> Option<Self> {
+        if bytes.get_u32() != crc32c::crc32c(&bytes) {
+            return None;
+        }
+        let (_len, _generation, _position) = (bytes.get_u32(), bytes.get_u64(), bytes.get_u64());
+        let mut frame = Self { synced: bytes.get_u64(), entries: Vec::new() };
+        while bytes.has_remaining() {
+            let identity = Identity::decode(&mut bytes)?;
+            let segment = Offset(bytes.try_get_i64().ok()?);
+            let position = BytePosition(bytes.try_get_u64().ok()?);
+            let len = bytes.try_get_u32().ok()? as usize;
+            let pieces = vec![(len <= bytes.len()).then(|| bytes.split_to(len))?];
+            frame.entries.push((identity, Run { segment, position, pieces }));
+        }
+        Some(frame)
+    }
+}

@@ -1,0 +1,138 @@
+//! Gives a batch its place in the log, and says when it may be acknowledged.
+
+use std::rc::Rc;
+
+use super::{Log, Mark, Phase, State};
+use crate::batch::Validated;
+use crate::producers::{SequenceError, Verdict};
+use crate::{Durability, Error, Offset, Result};
+
+/// No reader buffers more than this for one batch, whatever a damaged length says.
+pub const MAX_BATCH_BYTES: usize = 256 << 20;
+
+/// Where a batch is. Nothing is promised until [`Log::stored`] says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub base_offset: Offset,
+    pub next_offset: Offset,
+    pub max_timestamp: i64,
+}
+
+/// The batch is not in the log, and never will be.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum AppendError {
+    #[error(transparent)]
+    Sequence(#[from] SequenceError),
+    #[error("the batch takes {size} bytes, and a segment takes batches of at most {limit}")]
+    TooLarge { size: usize, limit: usize },
+    #[error(transparent)]
+    Storage(#[from] Error),
+}
+
+impl Log {
+    /// Waits until the shard has memory for another append.
+    pub async fn room(&self) {
+        self.shard.room().await;
+    }
+
+    /// Appends in the order of the calls. A producer's resend gets the receipt of the original.
+    pub fn append(
+        self: &Rc<Self>,
+        batch: &Validated,
+        durability: Durability,
+    ) -> Result<Receipt, AppendError> {
+        self.shard.health.check()?;
+        let mut state = self.state.borrow_mut();
+        let State { phase, settings, epoch, summary, tail, progress, .. } = &mut *state;
+        if *phase != Phase::Open {
+            return Err(Error::Closed.into());
+        }
+        let mut header = *batch.header();
+        let limit = MAX_BATCH_BYTES.min(settings.segment_bytes as usize);
+        if header.size > limit {
+            return Err(AppendError::TooLarge { size: header.size, limit });
+        }
+        let verdict = summary.producers.check(&header, summary.end() == Offset(0))?;
+        if let Verdict::Duplicate { base_offset, last_offset, timestamp } = verdict {
+            let next_offset = last_offset + 1;
+            return Ok(Receipt { base_offset, next_offset, max_timestamp: timestamp });
+        }
+
+        (header.base_offset, header.leader_epoch) = (summary.end(), *epoch);
+        let now_ms = self.shard.host.runtime.wall_clock_ms();
+        let rolls = summary.active().is_full(&header, settings, self.identity.incarnation, now_ms);
+        if rolls {
+            summary.roll(header.base_offset);
+        }
+        let (segment, position) = (summary.active().base, summary.active().size);
+        summary.add(&header, position, settings, now_ms);
+
+        let mut bytes = Vec::with_capacity(header.size);
+        batch.write_to(&mut bytes, header.base_offset, header.leader_epoch);
+        let end = tail.push(bytes.into(), header.next_offset(), segment, position);
+        let memory = end.memory_since(progress.appended);
+        progress.append(end, durability);
+        drop(state);
+
+        self.shard.appended(self, memory);
+        self.dispatch();
+        if rolls {
+            self.checkpoint_soon();
+        }
+        let (base_offset, max_timestamp) = (header.base_offset, header.max_timestamp);
+        Ok(Receipt { base_offset, next_offset: end.offset, max_timestamp })
+    }
+
+    /// Waits until the records before `end` are stored. After an error their fate is unknown.
+    pub async fn stored(&self, end: Offset) -> Result<()> {
+        self.wait_for(|progress| progress.stored.offset >= end).await
+    }
+
+    /// Notes that all batches before `through` are in the journal or their segments.
+    pub(super) fn mark_written(self: &Rc<Self>, through: Mark) {
+        let mut state = self.state.borrow_mut();
+        if through > state.progress.written {
+            state.progress.written = through;
+            let is_urgent = state.phase != Phase::Open || state.progress.needs_sync_now();
+            self.shard.request_sync(self, is_urgent, state.progress.sync_within());
+        }
+        drop(state);
+        self.settle();
+    }
+
+    pub(crate) fn mark_synced(self: &Rc<Self>, through: Mark) {
+        self.state.borrow_mut().progress.mark_synced(through);
+        self.settle();
+    }
+
+    /// Stores what can be stored, and hands the cache what need not stay in memory.
+    pub(crate) fn settle(self: &Rc<Self>) {
+        if self.shard.health.check().is_err() {
+            return;
+        }
+        let mut state = self.state.borrow_mut();
+        let State { progress, watchers, .. } = &mut *state;
+        let mut storable = progress.storable();
+        if storable > progress.synced && self.shard.pauses_timed_acks() {
+            storable = progress.synced;
+        }
+        if storable > progress.stored {
+            watchers.add(storable.bytes_since(progress.stored));
+            progress.stored = storable;
+        }
+        let releasable = progress.stored.min(progress.filed);
+        let memory = releasable.memory_since(progress.released);
+        progress.released = releasable;
+        drop(state);
+
+        if memory > 0 {
+            self.shard.released(memory);
+            self.shard.host.cache.admit(self, releasable, memory);
+        }
+        self.moved.notify_waiters();
+    }
+
+    pub(crate) fn evict(&self, through: Mark) {
+        self.state.borrow_mut().tail.evict(through);
+    }
+}

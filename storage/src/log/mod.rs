@@ -1,0 +1,185 @@
+//! One partition while it serves. It belongs to one core, and nothing here is shared with another.
+//!
+//! A batch is *appended* to the tail in memory, *written* to the journal or its segment, and
+//! *synced*. It is *stored*, which is to say visible and fit to acknowledge, once it is as durable
+//! as its append asked and so is every batch before it. It is *filed* once it is in its segment,
+//! and may leave memory once it is both stored and filed.
+//!
+//! State changes between awaits, never across one. The three locks only order disk calls, and are
+//! taken in the order that they are declared.
+
+mod append;
+mod lookup;
+mod progress;
+mod read;
+mod reserve;
+mod tail;
+mod upkeep;
+mod watch;
+mod write;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use tokio::sync::{Mutex, Notify, RwLock, RwLockReadGuard};
+
+pub use self::append::{AppendError, MAX_BATCH_BYTES, Receipt};
+pub use self::lookup::Found;
+use self::progress::Progress;
+pub use self::read::{Batches, Limit, ReadError};
+use self::reserve::Reserve;
+pub(crate) use self::tail::Mark;
+use self::tail::Tail;
+use self::upkeep::Checkpointed;
+pub use self::watch::Watch;
+use self::watch::Watchers;
+use self::write::LastBlock;
+use crate::partition::{Checkpoint, Identity, PartitionDir, Summary};
+use crate::runtime::until;
+use crate::shard::Shared;
+use crate::{Error, LeaderEpoch, LogSettings, Offset, Result};
+
+pub struct Log {
+    shard: Rc<Shared>,
+    serial: u64,
+    identity: Identity,
+    dir: PartitionDir,
+    state: RefCell<State>,
+    /// Wakes whoever waits for a mark to move, or for the log to end.
+    moved: Notify,
+    /// Shared by all work on the files. Closing takes it alone.
+    in_use: RwLock<()>,
+    /// Held to checkpoint, to rebuild an index or to preallocate.
+    upkeep: Mutex<Checkpointed>,
+    /// Held to write to a segment.
+    writer: Mutex<Option<LastBlock>>,
+}
+
+struct State {
+    phase: Phase,
+    settings: LogSettings,
+    epoch: LeaderEpoch,
+    /// As of the last append.
+    summary: Summary,
+    tail: Tail,
+    progress: Progress,
+    watchers: Watchers,
+    reserve: Reserve,
+    /// Each is set while a task of that kind is under way or about to be.
+    writing_directly: bool,
+    filing: bool,
+    checkpoint_queued: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Open,
+    /// Takes no more appends, and syncs those that it has.
+    Draining,
+    Closed,
+}
+
+impl Log {
+    /// `checkpoint` describes all that `dir` holds.
+    pub(crate) fn new(
+        shard: Rc<Shared>,
+        dir: PartitionDir,
+        identity: Identity,
+        checkpoint: Checkpoint,
+        settings: LogSettings,
+    ) -> Self {
+        let start = Mark::at(checkpoint.summary.end());
+        let checkpointed = Checkpointed::new(&checkpoint, start);
+        let state = State {
+            phase: Phase::Open,
+            settings,
+            epoch: checkpoint.summary.epochs.latest().unwrap_or_default(),
+            summary: checkpoint.summary,
+            tail: Tail::new(start),
+            progress: Progress::new(start),
+            watchers: Watchers::default(),
+            reserve: Reserve::default(),
+            writing_directly: false,
+            filing: false,
+            checkpoint_queued: false,
+        };
+        Self {
+            serial: shard.host.cache.next_serial(),
+            shard,
+            identity,
+            dir,
+            state: RefCell::new(state),
+            moved: Notify::new(),
+            in_use: RwLock::default(),
+            upkeep: Mutex::new(checkpointed),
+            writer: Mutex::default(),
+        }
+    }
+
+    pub fn start_offset(&self) -> Offset {
+        self.state.borrow().summary.start()
+    }
+
+    /// The offset after the last stored record.
+    pub fn end_offset(&self) -> Offset {
+        self.state.borrow().progress.stored.offset
+    }
+
+    /// The epoch that appends are stamped with.
+    pub fn epoch(&self) -> LeaderEpoch {
+        self.state.borrow().epoch
+    }
+
+    /// A log's epoch never falls, so a lower one is ignored.
+    pub fn raise_epoch(&self, epoch: LeaderEpoch) {
+        let mut state = self.state.borrow_mut();
+        state.epoch = state.epoch.max(epoch);
+    }
+
+    pub fn settings(&self) -> LogSettings {
+        self.state.borrow().settings
+    }
+
+    /// Fails once the log is closed or its directory is offline.
+    pub fn check(&self) -> Result<()> {
+        self.shard.health.check()?;
+        if self.state.borrow().phase == Phase::Closed { Err(Error::Closed) } else { Ok(()) }
+    }
+
+    pub(crate) fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    pub(crate) fn dir(&self) -> &PartitionDir {
+        &self.dir
+    }
+
+    /// Tells everyone who is waiting that [`Self::check`] now fails.
+    pub(crate) fn wake_all(&self) {
+        self.state.borrow_mut().watchers.wake_all();
+        self.moved.notify_waiters();
+    }
+
+    /// Keeps the files where they are. Hold one at a time.
+    async fn enter(&self) -> Result<RwLockReadGuard<'_, ()>> {
+        let in_use = self.in_use.read().await;
+        self.check().map(|()| in_use)
+    }
+
+    async fn wait_for(&self, reached: impl Fn(&Progress) -> bool) -> Result<()> {
+        let outcome = || match reached(&self.state.borrow().progress) {
+            true => Some(Ok(())),
+            false => self.check().err().map(Err),
+        };
+        until(&self.moved, outcome).await
+    }
+
+    /// Work on a log that has closed meanwhile is moot, and any other failure is in `health`.
+    fn in_background(&self, work: impl Future<Output = Result<()>> + 'static) {
+        self.shard.host.runtime.spawn(Box::pin(async { drop(work.await) }));
+    }
+}

@@ -1,0 +1,88 @@
+//! How far a log has got at each stage, and from that what it may acknowledge. Each mark ends a
+//! prefix of the log with no holes, and only ever rises.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::Mark;
+use crate::Durability;
+
+pub(super) struct Progress {
+    pub(super) appended: Mark,
+    /// Given to a journal frame or a direct write.
+    pub(super) dispatched: Mark,
+    pub(super) written: Mark,
+    /// What is written after this is all in the journal, so a sync of that covers it.
+    pub(super) written_directly: Mark,
+    pub(super) synced: Mark,
+    pub(super) stored: Mark,
+    pub(super) filed: Mark,
+    /// Filed, and synced there.
+    pub(super) flushed: Mark,
+    /// Charged to the cache, no longer to the shard.
+    pub(super) released: Mark,
+    /// The unsynced batches that are not stored until synced.
+    awaiting_sync: VecDeque<Range<Mark>>,
+    /// The tightest bound on any other unsynced batch.
+    sync_within: Option<Duration>,
+}
+
+impl Progress {
+    pub(super) fn new(start: Mark) -> Self {
+        Self {
+            appended: start,
+            dispatched: start,
+            written: start,
+            written_directly: start,
+            synced: start,
+            stored: start,
+            filed: start,
+            flushed: start,
+            released: start,
+            awaiting_sync: VecDeque::new(),
+            sync_within: None,
+        }
+    }
+
+    pub(super) fn append(&mut self, end: Mark, durability: Durability) {
+        let start = std::mem::replace(&mut self.appended, end);
+        let covered = self.awaiting_sync.back().map_or(self.synced, |last| last.end);
+        match (durability, self.awaiting_sync.back_mut()) {
+            (Durability::Timed { within, max_records }, _)
+                if ((end.offset - covered.offset) as u64) < max_records =>
+            {
+                self.sync_within = Some(self.sync_within.map_or(within, |bound| bound.min(within)));
+            }
+            (_, Some(last)) if last.end == start => last.end = end,
+            _ => self.awaiting_sync.push_back(start..end),
+        }
+    }
+
+    pub(super) fn mark_synced(&mut self, through: Mark) {
+        self.synced = self.synced.max(through);
+        while self.awaiting_sync.pop_front_if(|batches| batches.end <= through).is_some() {}
+        if self.synced == self.appended {
+            self.sync_within = None;
+        }
+    }
+
+    /// Whether an acknowledgement is waiting for nothing but a sync.
+    pub(super) fn needs_sync_now(&self) -> bool {
+        self.awaiting_sync.front().is_some_and(|batches| batches.start < self.written)
+    }
+
+    pub(super) fn sync_within(&self) -> Option<Duration> {
+        self.sync_within
+    }
+
+    /// Where `stored` may move to, as long as timed syncs are keeping up.
+    pub(super) fn storable(&self) -> Mark {
+        let held_back = self.awaiting_sync.front().map(|batches| batches.start.max(self.synced));
+        held_back.map_or(self.written, |mark| mark.min(self.written))
+    }
+
+    pub(super) fn undispatched_bytes(&self) -> u64 {
+        self.appended.bytes_since(self.dispatched)
+    }
+}

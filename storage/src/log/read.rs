@@ -1,0 +1,190 @@
+//! Reads stored batches by offset: from the tail without waiting, or else from one segment.
+
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::Log;
+use crate::batch::{HEADER_BYTES, Header};
+use crate::partition::{IndexKind, Scanner, floor_position};
+use crate::{Error, Offset, Result};
+
+const MIN_CHUNK_BYTES: usize = 32 << 10;
+const MAX_CHUNK_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub max_bytes: usize,
+    /// Lets the first batch exceed `max_bytes`, so that a reader is never stuck behind it.
+    pub at_least_one: bool,
+}
+
+#[derive(Debug)]
+pub struct Batches {
+    /// One whole batch each. The first may begin before the offset that was asked for.
+    pub batches: Vec<Bytes>,
+    pub bytes: usize,
+    /// Where to read next.
+    pub next: Offset,
+}
+
+impl Batches {
+    fn fits(&self, size: usize, limit: Limit) -> bool {
+        self.bytes + size <= limit.max_bytes || (limit.at_least_one && self.batches.is_empty())
+    }
+
+    fn push(&mut self, batch: Bytes, next: Offset) {
+        self.bytes += batch.len();
+        self.batches.push(batch);
+        self.next = next;
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the offset is outside the log")]
+    OutOfRange,
+    #[error(transparent)]
+    Storage(#[from] Error),
+}
+
+impl Log {
+    /// May stop short of both the limit and the end. Damage fails only a read that starts in it.
+    pub async fn read(self: &Rc<Self>, from: Offset, limit: Limit) -> Result<Batches, ReadError> {
+        self.check()?;
+        let summary = {
+            let state = self.state.borrow();
+            state.summary.start()..=state.summary.end()
+        };
+        if !summary.contains(&from) {
+            return Err(ReadError::OutOfRange);
+        }
+        Ok(self.read_within(from, limit).await?)
+    }
+
+    pub(super) async fn read_within(
+        self: &Rc<Self>,
+        from: Offset,
+        limit: Limit,
+    ) -> Result<Batches> {
+        let mut read = Batches { batches: Vec::new(), bytes: 0, next: from };
+        if read.fits(HEADER_BYTES, limit) && !self.read_tail(&mut read, limit) {
+            self.read_segment(&mut read, limit).await?;
+        }
+        Ok(read)
+    }
+
+    /// False if the tail does not reach back that far.
+    fn read_tail(&self, read: &mut Batches, limit: Limit) -> bool {
+        let state = self.state.borrow();
+        if read.next < state.tail.start() {
+            return false;
+        }
+        for held in state.tail.starting_with(read.next) {
+            if held.end > state.progress.stored || !read.fits(held.bytes.len(), limit) {
+                break;
+            }
+            read.push(held.bytes.clone(), held.end.offset);
+        }
+        true
+    }
+
+    async fn read_segment(self: &Rc<Self>, read: &mut Batches, limit: Limit) -> Result<()> {
+        let cache = &self.shard.host.cache;
+        let parked = cache.cursors.take((self.serial, read.next)).await;
+        let _in_use = self.enter().await?;
+        let _turn = cache.disk_reads.acquire().await;
+
+        let (base, end) = {
+            let state = self.state.borrow();
+            let segment = state.summary.segment(read.next);
+            let in_memory = state.tail.first().filter(|held| held.segment == segment.base);
+            (segment.base, in_memory.map_or(segment.size, |held| held.position))
+        };
+        let mut scanner = match parked {
+            Some(scanner) => scanner,
+            None => {
+                let index = self.index(base, IndexKind::Offsets).await?;
+                Scanner::new(self.dir.records(base), floor_position(&index, base, read.next), end)
+            }
+        };
+        scanner.end = end;
+        scanner.chunk_bytes = limit.max_bytes.clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
+
+        match self.scan(&mut scanner, read, limit).await {
+            Ok(()) if scanner.position() < end => self.park(scanner, read.next),
+            Err(error) if read.batches.is_empty() => return Err(error),
+            // The next read starts at the fault, and reports it.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn scan(&self, scanner: &mut Scanner, read: &mut Batches, limit: Limit) -> Result<()> {
+        loop {
+            match self.scan_batch(scanner, read, limit).await {
+                Ok(true) => {}
+                Ok(false) => return Ok(()),
+                Err(damage @ Error::Damaged { .. }) if read.batches.is_empty() => {
+                    // Damage between the index entry and the wanted batch is no concern of ours.
+                    scanner.skip_damage().await?;
+                    if scanner.position() >= scanner.end || scanner.upcoming() > read.next {
+                        return Err(damage);
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// False once the read is complete.
+    async fn scan_batch(
+        &self,
+        scanner: &mut Scanner,
+        read: &mut Batches,
+        limit: Limit,
+    ) -> Result<bool> {
+        let Some(header) = scanner.peek().await? else {
+            let missing = || scanner.damaged(format!("offset {} is missing", read.next));
+            return if read.batches.is_empty() { Err(missing()) } else { Ok(false) };
+        };
+        if header.last_offset() < read.next {
+            scanner.take(&header).await?;
+            return Ok(true);
+        }
+        if !read.fits(header.size, limit) {
+            return Ok(false);
+        }
+        self.check_epoch(&header).map_err(|cause| scanner.damaged(cause))?;
+        read.push(scanner.take(&header).await?, header.next_offset());
+        Ok(true)
+    }
+
+    fn check_epoch(&self, header: &Header) -> Result<(), String> {
+        let epoch = header.leader_epoch;
+        let agrees = self.state.borrow().summary.epochs.at(header.base_offset) == Some(epoch);
+        agrees
+            .then_some(())
+            .ok_or_else(|| format!("a batch has epoch {epoch}, which is not its own"))
+    }
+
+    /// Leaves the scanner for the reader's next fetch, reading ahead if the budget allows.
+    fn park(self: &Rc<Self>, mut scanner: Scanner, next: Offset) {
+        let host = &self.shard.host;
+        let bytes = (scanner.buffered_bytes() + scanner.chunk_bytes) as u64;
+        let (place, may_buffer) =
+            host.cache.cursors.park((self.serial, next), bytes, host.runtime.now());
+        if !may_buffer {
+            scanner.drop_buffer();
+            drop(place.send(scanner));
+            return;
+        }
+        let log = self.clone();
+        self.in_background(async move {
+            let _in_use = log.enter().await?;
+            scanner.read_ahead().await?;
+            drop(place.send(scanner));
+            Ok(())
+        });
+    }
+}

@@ -1,0 +1,63 @@
+//! What the files in a log directory are called.
+//!
+//! ```text
+//! journal-<core>.skidway
+//! scratch-<random>.skidway/      a partition being made or removed
+//! <topic>-<partition>/
+//!     identity.skidway
+//!     checkpoint-0.skidway, checkpoint-1.skidway
+//!     <base offset>.log, .index, .timeindex
+//! ```
+
+use std::path::{Path, PathBuf};
+
+use crate::Offset;
+
+pub(crate) const IDENTITY: &str = "identity.skidway";
+pub(crate) const NEXT_IDENTITY: &str = "identity-next.skidway";
+
+pub(crate) const RECORDS: &str = "log";
+pub(crate) const OFFSET_INDEX: &str = "index";
+pub(crate) const TIME_INDEX: &str = "timeindex";
+
+/// The name of a partition's directory. Kafka's rules for a topic's name make it one component.
+pub fn partition_dir_name(topic: &str, partition: i32) -> String {
+    format!("{topic}-{partition}")
+}
+
+pub(crate) fn is_partition(name: &str) -> bool {
+    name.rsplit_once('-').is_some_and(|(_, partition)| partition.parse::<u32>().is_ok())
+}
+
+pub(crate) fn journal(root: &Path, core: usize) -> PathBuf {
+    root.join(format!("journal-{core}.skidway"))
+}
+
+pub(crate) fn journal_core(name: &str) -> Option<usize> {
+    name.strip_prefix("journal-")?.strip_suffix(".skidway")?.parse().ok()
+}
+
+pub(crate) fn scratch(root: &Path, random: u64) -> PathBuf {
+    root.join(format!("scratch-{random:016x}.skidway"))
+}
+
+pub(crate) fn is_scratch(name: &str) -> bool {
+    name.starts_with("scratch-") && name.ends_with(".skidway")
+}
+
+/// Checkpoints alternate between two files, so that a torn one leaves the one before it.
+pub(crate) fn checkpoint(dir: &Path, sequence: u64) -> PathBuf {
+    dir.join(format!("checkpoint-{}.skidway", sequence % 2))
+}
+
+pub(crate) fn segment(dir: &Path, base: Offset, extension: &str) -> PathBuf {
+    dir.join(format!("{:020}.{extension}", base.0))
+}
+
+/// The base offset and the extension of one of a segment's files.
+pub(crate) fn parse_segment(name: &str) -> Option<(Offset, &str)> {
+    let (base, extension) = name.split_once('.')?;
+    let ours = base.len() == 20 && [RECORDS, OFFSET_INDEX, TIME_INDEX].contains(&extension);
+    let base = base.parse::<u64>().ok()?.try_into().ok()?;
+    ours.then_some((Offset(base), extension))
+}

@@ -1,0 +1,67 @@
+//! A [`Summary`] on disk. It is written only once every batch that it covers is synced in its
+//! segment, so it is also the record of what was synced: damage before its end is corruption, and
+//! damage after it is a torn tail.
+//!
+//! ```text
+//! sequence u64, identity, summary
+//! ```
+
+use bytes::{Buf, BufMut, Bytes};
+
+use super::{Identity, PartitionDir, Summary};
+use crate::envelope::Format;
+use crate::files::Handle;
+use crate::{BytePosition, Error, Result, names};
+
+const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 1 };
+
+/// Enough for ten million segments.
+const MAX_FILE_BYTES: usize = 1 << 30;
+
+pub(crate) struct Checkpoint {
+    pub(crate) sequence: u64,
+    pub(crate) summary: Summary,
+}
+
+impl Checkpoint {
+    pub(crate) fn encode(sequence: u64, identity: Identity, summary: &Summary) -> Bytes {
+        let mut body = Vec::new();
+        body.put_u64(sequence);
+        identity.encode(&mut body);
+        summary.encode(&mut body);
+        FORMAT.seal(&body).into()
+    }
+
+    fn decode(bytes: &mut &[u8]) -> Option<(Identity, Self)> {
+        let sequence = bytes.try_get_u64().ok()?;
+        Some((Identity::decode(bytes)?, Self { sequence, summary: Summary::decode(bytes)? }))
+    }
+}
+
+impl PartitionDir {
+    /// Those that are intact and of this incarnation, newest first.
+    pub(crate) async fn checkpoints(&self, identity: Identity) -> Result<Vec<Checkpoint>> {
+        let mut found = Vec::new();
+        for file in [self.checkpoint_file(0), self.checkpoint_file(1)] {
+            let bytes = file.read_prefix(MAX_FILE_BYTES).await?;
+            match FORMAT.open(file.path(), &bytes, Checkpoint::decode) {
+                Ok((owner, checkpoint)) if owner == identity => found.push(checkpoint),
+                Ok(_) | Err(Error::Damaged { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        found.sort_by_key(|checkpoint| std::cmp::Reverse(checkpoint.sequence));
+        Ok(found)
+    }
+
+    /// The checkpoint before it must be durable, since this one replaces the one before that.
+    pub(crate) async fn save_checkpoint(&self, sequence: u64, encoded: Bytes) -> Result<()> {
+        let file = self.checkpoint_file(sequence);
+        file.write(BytePosition(0), vec![encoded]).await?;
+        file.sync().await
+    }
+
+    pub(super) fn checkpoint_file(&self, sequence: u64) -> Handle {
+        self.files.buffered(names::checkpoint(&self.path, sequence))
+    }
+}

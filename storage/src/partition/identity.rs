@@ -1,0 +1,69 @@
+//! Which partition a directory holds, and which life of it.
+//!
+//! ```text
+//! topic id (16 bytes), partition i32, incarnation u64
+//! ```
+
+use bytes::{Buf, BufMut};
+use uuid::Uuid;
+
+use super::PartitionDir;
+use crate::envelope::Format;
+use crate::{BytePosition, Result, names};
+
+const FORMAT: Format = Format { magic: *b"SKIDPART", version: 1 };
+
+/// Room for any later version's file to be read as far as its version.
+const MAX_FILE_BYTES: usize = 64 << 10;
+
+/// Tells a partition from those of earlier topics with the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PartitionId {
+    pub topic: Uuid,
+    pub index: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Identity {
+    pub(crate) partition: PartitionId,
+    /// Random, and replaced by each truncation. Journal entries and checkpoints that carry another
+    /// one describe bytes that the log has given up.
+    pub(crate) incarnation: u64,
+}
+
+impl Identity {
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_u128(self.partition.topic.as_u128());
+        out.put_i32(self.partition.index);
+        out.put_u64(self.incarnation);
+    }
+
+    pub(crate) fn decode(bytes: &mut impl Buf) -> Option<Self> {
+        let topic = Uuid::from_u128(bytes.try_get_u128().ok()?);
+        let partition = PartitionId { topic, index: bytes.try_get_i32().ok()? };
+        Some(Self { partition, incarnation: bytes.try_get_u64().ok()? })
+    }
+}
+
+impl PartitionDir {
+    pub(crate) async fn identity(&self) -> Result<Identity> {
+        let file = self.files.buffered(self.path.join(names::IDENTITY));
+        let bytes = file.read_prefix(MAX_FILE_BYTES).await?;
+        FORMAT.open(file.path(), &bytes, |body| Identity::decode(body))
+    }
+
+    /// Atomic and durable.
+    pub(super) async fn replace_identity(&self, identity: Identity) -> Result<()> {
+        self.write_identity(names::NEXT_IDENTITY, identity).await?;
+        let (next, current) = (names::NEXT_IDENTITY, names::IDENTITY);
+        self.files.rename(&self.path.join(next), &self.path.join(current)).await
+    }
+
+    pub(super) async fn write_identity(&self, name: &str, identity: Identity) -> Result<()> {
+        let mut body = Vec::new();
+        identity.encode(&mut body);
+        let file = self.files.buffered(self.path.join(name));
+        file.write(BytePosition(0), vec![FORMAT.seal(&body).into()]).await?;
+        file.sync().await
+    }
+}

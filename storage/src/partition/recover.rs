@@ -1,0 +1,231 @@
+//! From the files that a crash left to a log that is whole and synced. Truncation is the same
+//! work, with a limit. Either may be interrupted at any point, and run again.
+//!
+//! | Found | Meaning | Action |
+//! |---|---|---|
+//! | Damage after the checkpoint | A torn tail | Cut there, and remove later segments |
+//! | Damage before it | Corruption | Nothing here: the read that meets it fails |
+//! | No usable checkpoint | Unknown | Read everything, and keep what follows any damage |
+//! | The active segment ends before its checkpoint | Lost records | As above, then skip their offsets |
+//! | The oldest segments' files are gone | An operator made room | Start the log after them |
+
+use super::{Checkpoint, Expect, Identity, PartitionDir, Scanner, Summary};
+use crate::batch::Header;
+use crate::{BytePosition, Error, LogSettings, Offset, Result, names};
+
+pub(crate) struct Recovery<'a> {
+    pub(crate) dir: &'a PartitionDir,
+    pub(crate) identity: Identity,
+    pub(crate) settings: &'a LogSettings,
+    pub(crate) now_ms: i64,
+}
+
+/// What the files hold, before any is cut.
+struct Survey {
+    summary: Summary,
+    /// Of the newest checkpoint, usable or not.
+    sequence: Option<u64>,
+    /// The base of the first segment that was read.
+    read_from: Offset,
+    /// No batch that ends past this is kept.
+    limit: Offset,
+    /// Whether damage is passed over, as corruption, or ends the log, as a torn tail.
+    keeps_past_damage: bool,
+    differs_from_checkpoint: bool,
+}
+
+impl Survey {
+    fn next_sequence(&self) -> u64 {
+        self.sequence.map_or(0, |sequence| sequence + 1)
+    }
+}
+
+impl Recovery<'_> {
+    pub(crate) async fn recover(&self) -> Result<Checkpoint> {
+        let survey = self.survey(None).await?;
+        self.cut_files(&survey).await?;
+        if let Some(sequence) = survey.sequence {
+            // The last process may have died between writing it and syncing it.
+            self.dir.checkpoint_file(sequence).sync_inherited().await?;
+            if !survey.differs_from_checkpoint {
+                return Ok(Checkpoint { sequence, summary: survey.summary });
+            }
+        }
+        let sequence = survey.next_sequence();
+        self.save(sequence, self.identity, &survey.summary).await?;
+        Ok(Checkpoint { sequence, summary: survey.summary })
+    }
+
+    /// Drops every batch that ends past `end`, from a log that is wholly checkpointed.
+    pub(crate) async fn truncate(&self, end: Offset, renewed: Identity) -> Result<Checkpoint> {
+        let survey = self.survey(Some(end)).await?;
+        let sequence = survey.next_sequence();
+        self.save(sequence, renewed, &survey.summary).await?;
+        // From here on the journal's entries and the older checkpoint are void.
+        self.dir.replace_identity(renewed).await?;
+        self.cut_files(&survey).await?;
+        self.save(sequence + 1, renewed, &survey.summary).await?;
+        Ok(Checkpoint { sequence: sequence + 1, summary: survey.summary })
+    }
+
+    async fn survey(&self, limit: Option<Offset>) -> Result<Survey> {
+        let dir = self.dir.path();
+        let bases = self.dir.segment_bases().await?;
+        let (mut survey, once_synced) = self.choose_checkpoint(&bases, limit).await?;
+
+        let read_from = survey.read_from;
+        let mut later = bases.iter().copied().filter(|&base| base > read_from);
+        while self.read_active(&mut survey).await?
+            && let Some(base) = later.next().filter(|&base| base < survey.limit)
+        {
+            let end = survey.summary.end();
+            if base < end || (base > end && !survey.keeps_past_damage) {
+                break;
+            }
+            self.roll(&mut survey, base).await?;
+        }
+        if survey.summary.end() < once_synced {
+            let (from, until) = (survey.summary.end(), once_synced);
+            tracing::error!(?dir, %from, %until, "a segment is cut short, and its last records are lost");
+            self.roll(&mut survey, once_synced).await?;
+        }
+        self.save_indexes(&mut survey.summary, Offset(i64::MAX)).await?;
+
+        let old_start = survey.summary.start();
+        survey.summary.drop_oldest(|base| bases.binary_search(&base).is_err());
+        let start = survey.summary.start();
+        if start > old_start {
+            tracing::warn!(?dir, %old_start, %start, "the oldest segments are gone, so the log starts later");
+            survey.differs_from_checkpoint = true;
+        }
+        Ok(survey)
+    }
+
+    /// Starts from the newest checkpoint that the files bear out. Also gives the end of any newer
+    /// one: offsets before that were once served, and must not be given out again.
+    async fn choose_checkpoint(
+        &self,
+        bases: &[Offset],
+        truncate_to: Option<Offset>,
+    ) -> Result<(Survey, Offset)> {
+        let limit = truncate_to.unwrap_or(Offset(i64::MAX));
+        let checkpoints = self.dir.checkpoints(self.identity).await?;
+        let newest = checkpoints.first().map(|checkpoint| checkpoint.sequence);
+        if newest.is_none() {
+            tracing::warn!(dir = ?self.dir.path(), "no checkpoint is intact, so the whole log is read");
+        }
+        let mut once_synced = Offset(0);
+        let mut chosen = None;
+        for checkpoint in checkpoints.into_iter().filter(|found| found.summary.end() <= limit) {
+            let active = checkpoint.summary.active();
+            if self.dir.records(active.base).size().await?.unwrap_or(0) >= active.size.0 {
+                chosen = Some(checkpoint);
+                break;
+            }
+            once_synced = once_synced.max(checkpoint.summary.end());
+        }
+        let is_current = truncate_to.is_none()
+            && chosen.as_ref().is_some_and(|checkpoint| Some(checkpoint.sequence) == newest);
+        let first_base = bases.first().copied().unwrap_or_default().min(limit);
+        let summary = chosen.map_or_else(|| Summary::starting_at(first_base), |c| c.summary);
+        let survey = Survey {
+            read_from: summary.active().base,
+            summary,
+            sequence: newest,
+            limit,
+            keeps_past_damage: !is_current,
+            differs_from_checkpoint: !is_current,
+        };
+        Ok((survey, once_synced))
+    }
+
+    /// Adds the rest of the active segment's file to the summary. False if the limit came first.
+    async fn read_active(&self, survey: &mut Survey) -> Result<bool> {
+        let active = survey.summary.active();
+        let file = self.dir.records(active.base);
+        let size = BytePosition(file.size().await?.unwrap_or(0));
+        let start = (active.size, Expect::BaseOffset(survey.summary.end()));
+        let mut scanner = Scanner::new(file, start, size);
+        let mut previous = None;
+        loop {
+            match scanner.next().await {
+                Ok(None) => return Ok(true),
+                Ok(Some((_, header, _))) if header.next_offset() > survey.limit => {
+                    return Ok(false);
+                }
+                Ok(Some((position, header, _))) => {
+                    if !judge_epoch(survey, &header, previous) {
+                        return Ok(true);
+                    }
+                    survey.summary.add(&header, position, self.settings, self.now_ms);
+                    survey.differs_from_checkpoint = true;
+                    previous = Some(header.base_offset);
+                }
+                Err(error @ Error::Damaged { .. }) => {
+                    let keeps = survey.keeps_past_damage;
+                    if !scanner.at_padding() {
+                        let action =
+                            if keeps { "passing over damage" } else { "cutting a torn tail" };
+                        tracing::warn!(%error, "{action}");
+                    }
+                    if !keeps {
+                        return Ok(true);
+                    }
+                    scanner.skip_damage().await?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn roll(&self, survey: &mut Survey, base: Offset) -> Result<()> {
+        let sealed = survey.summary.active().base;
+        survey.summary.roll(base);
+        survey.differs_from_checkpoint = true;
+        self.save_indexes(&mut survey.summary, sealed).await
+    }
+
+    /// One segment at a time, so that reading a long log takes little memory.
+    async fn save_indexes(&self, summary: &mut Summary, offset: Offset) -> Result<()> {
+        let segment = summary.segment(offset).clone();
+        self.dir.save_indexes(&segment).await?;
+        summary.segment_mut(offset).mark_saved(&segment);
+        Ok(())
+    }
+
+    /// Makes the files hold the summary's batches and nothing else, durably.
+    async fn cut_files(&self, survey: &Survey) -> Result<()> {
+        let (dir, summary) = (self.dir, &survey.summary);
+        for name in dir.files.list(dir.path()).await? {
+            if names::parse_segment(&name).is_some_and(|(base, _)| base > summary.active().base) {
+                dir.files.remove_file(&dir.path().join(name)).await?;
+            }
+        }
+        for segment in summary.segments_from(survey.read_from) {
+            let records = dir.records(segment.base);
+            if records.size().await?.is_some() {
+                records.trim(segment.size).await?;
+                records.sync_inherited().await?;
+            }
+            if survey.differs_from_checkpoint {
+                dir.trim_indexes(segment).await?;
+            }
+        }
+        dir.files.sync_dir(dir.path()).await
+    }
+
+    async fn save(&self, sequence: u64, identity: Identity, summary: &Summary) -> Result<()> {
+        self.dir.save_checkpoint(sequence, Checkpoint::encode(sequence, identity, summary)).await
+    }
+}
+
+/// Whether to keep a batch, given that epochs never fall. In a tail, one that falls is left over
+/// from an earlier use of the space. Elsewhere it has rotted, or the batch before it has: if that
+/// one stands alone in its epoch, it takes the blame.
+fn judge_epoch(survey: &mut Survey, header: &Header, previous: Option<Offset>) -> bool {
+    let falls = Some(header.leader_epoch) < survey.summary.epochs.latest();
+    if let Some(previous) = previous.filter(|_| falls && survey.keeps_past_damage) {
+        survey.summary.epochs.retract(previous);
+    }
+    !falls || survey.keeps_past_damage
+}

@@ -1,0 +1,189 @@
+//! Reads a segment's batches in order and checks each. Fetches, recovery, index rebuilding and
+//! inspection all read through this, so they agree on what is damage.
+//!
+//! A batch's CRC leaves out its offset, length and epoch. The offset must follow on from the batch
+//! before, a wrong length fails the CRC, and the epoch is for the caller to judge.
+
+use bytes::{Buf, Bytes};
+
+use super::PartitionDir;
+use crate::batch::{Batch, HEADER_BYTES, Header, Malformed};
+use crate::files::Handle;
+use crate::{BytePosition, Error, MAX_BATCH_BYTES, Offset, Result};
+
+/// What is known in advance about the next batch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Expect {
+    BaseOffset(Offset),
+    /// As an index entry has it.
+    LastOffset(Offset),
+}
+
+pub(crate) struct Scanner {
+    file: Handle,
+    position: BytePosition,
+    expect: Expect,
+    /// The file's bytes from `position` on.
+    buffer: Bytes,
+    /// Nothing from here on is read.
+    pub(crate) end: BytePosition,
+    /// How much to read at a time.
+    pub(crate) chunk_bytes: usize,
+}
+
+impl Scanner {
+    pub(crate) fn new(file: Handle, start: (BytePosition, Expect), end: BytePosition) -> Self {
+        let (position, expect) = start;
+        Self { file, position, expect, buffer: Bytes::new(), end, chunk_bytes: 1 << 20 }
+    }
+
+    pub(crate) fn from_start(dir: &PartitionDir, base: Offset, end: BytePosition) -> Self {
+        Self::new(dir.records(base), (BytePosition(0), Expect::BaseOffset(base)), end)
+    }
+
+    pub(crate) fn position(&self) -> BytePosition {
+        self.position
+    }
+
+    /// An offset in the next batch.
+    pub(crate) fn upcoming(&self) -> Offset {
+        let (Expect::BaseOffset(offset) | Expect::LastOffset(offset)) = self.expect;
+        offset
+    }
+
+    /// The header of the next batch, which is yet to be checked against its CRC.
+    pub(crate) async fn peek(&mut self) -> Result<Option<Header>> {
+        if self.position >= self.end {
+            return Ok(None);
+        }
+        self.fill(HEADER_BYTES).await?;
+        let header = Header::parse(&self.buffer).map_err(|cause| self.damaged(cause))?;
+        let found = match self.expect {
+            Expect::BaseOffset(_) => header.base_offset,
+            Expect::LastOffset(_) => header.last_offset(),
+        };
+        if found != self.upcoming() {
+            let due = self.upcoming();
+            return Err(self.damaged(format!("a batch has offset {found} where {due} was due")));
+        }
+        Ok(Some(header))
+    }
+
+    /// The batch that [`Self::peek`] just found.
+    pub(crate) async fn take(&mut self, header: &Header) -> Result<Bytes> {
+        self.verify(header).await?;
+        self.position = self.position + header.size;
+        self.expect = Expect::BaseOffset(header.next_offset());
+        Ok(self.buffer.split_to(header.size))
+    }
+
+    pub(crate) async fn next(&mut self) -> Result<Option<(BytePosition, Header, Bytes)>> {
+        let position = self.position;
+        let Some(header) = self.peek().await? else { return Ok(None) };
+        Ok(Some((position, header, self.take(&header).await?)))
+    }
+
+    /// Like [`Self::next`], passing over damage.
+    pub(crate) async fn next_intact(&mut self) -> Result<Option<(BytePosition, Header)>> {
+        loop {
+            match self.next().await {
+                Err(Error::Damaged { .. }) => self.skip_damage().await?,
+                batch => return Ok(batch?.map(|(position, header, _)| (position, header))),
+            }
+        }
+    }
+
+    /// Whether the damage just met looks like space that was never written.
+    pub(crate) fn at_padding(&self) -> bool {
+        self.buffer.iter().take(HEADER_BYTES).all(|&byte| byte == 0)
+    }
+
+    /// Moves from the damage just met to the next batch, or else to the end.
+    pub(crate) async fn skip_damage(&mut self) -> Result<()> {
+        if self.step_over_batch().await? {
+            return Ok(());
+        }
+        let later = self.upcoming() + 1..self.upcoming() + i64::from(i32::MAX);
+        while self.buffer.len() >= HEADER_BYTES {
+            self.advance(1);
+            if self.buffer.len() < HEADER_BYTES {
+                self.fill(HEADER_BYTES).await?;
+            }
+            let Ok(header) = Header::parse(&self.buffer) else { continue };
+            if later.contains(&header.base_offset) {
+                match self.verify(&header).await {
+                    Err(Error::Damaged { .. }) => continue,
+                    outcome => outcome?,
+                }
+                self.expect = Expect::BaseOffset(header.base_offset);
+                return Ok(());
+            }
+        }
+        self.drop_buffer();
+        self.position = self.end;
+        Ok(())
+    }
+
+    /// Reads on, so that the next call finds a chunk waiting.
+    pub(crate) async fn read_ahead(&mut self) -> Result<()> {
+        self.fill(self.chunk_bytes).await
+    }
+
+    pub(crate) fn buffered_bytes(&self) -> usize {
+        self.buffer.len()
+    }
+
+    pub(crate) fn drop_buffer(&mut self) {
+        self.buffer = Bytes::new();
+    }
+
+    pub(crate) fn damaged(&self, cause: impl ToString) -> Error {
+        Error::damaged(self.file.path(), self.position, cause)
+    }
+
+    /// Believes the damaged batch's length if the batch after it agrees. This comes before any
+    /// search, which could mistake a record's value for a batch.
+    async fn step_over_batch(&mut self) -> Result<bool> {
+        let Ok(damaged) = Header::parse(&self.buffer) else { return Ok(false) };
+        let next = match self.expect {
+            Expect::BaseOffset(base) => base + i64::from(damaged.last_offset_delta) + 1,
+            Expect::LastOffset(last) => last + 1,
+        };
+        self.fill(damaged.size.min(MAX_BATCH_BYTES) + HEADER_BYTES).await?;
+        let following = self.buffer.get(damaged.size..).and_then(|rest| Header::parse(rest).ok());
+        let agrees = following.is_some_and(|header| header.base_offset == next);
+        if agrees {
+            self.advance(damaged.size);
+            self.expect = Expect::BaseOffset(next);
+        }
+        Ok(agrees)
+    }
+
+    async fn verify(&mut self, header: &Header) -> Result<()> {
+        if header.size > MAX_BATCH_BYTES.min(self.end - self.position) {
+            return Err(self.damaged(Malformed::Incomplete));
+        }
+        self.fill(header.size).await?;
+        let checked = Batch::parse(&self.buffer).and_then(|batch| batch.verify_crc());
+        checked.map_err(|cause| self.damaged(cause))
+    }
+
+    /// Buffers at least `len` bytes, or all that there are.
+    async fn fill(&mut self, len: usize) -> Result<()> {
+        let buffered = self.buffer.len();
+        let from = self.position + buffered;
+        if buffered < len && from < self.end {
+            let more = (len - buffered).max(self.chunk_bytes).min(self.end - from);
+            let mut bytes = Vec::with_capacity(buffered + more);
+            bytes.extend_from_slice(&self.buffer);
+            self.file.read(from, more, &mut bytes).await?;
+            self.buffer = bytes.into();
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, len: usize) {
+        self.buffer.advance(len);
+        self.position = self.position + len;
+    }
+}

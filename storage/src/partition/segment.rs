@@ -1,0 +1,163 @@
+//! One segment in a [`Summary`](super::Summary). It indexes and rolls where Kafka would.
+//!
+//! ```text
+//! base offset i64, size u64, started i64, max timestamp i64, its offset i64,
+//! last indexed position u64, last indexed timestamp i64, offset index, time index
+//! ```
+
+use bytes::{Buf, BufMut};
+
+use super::index::{Index, IndexKind, offset_entry, time_entry};
+use crate::batch::{Header, NO_TIMESTAMP};
+use crate::{BytePosition, LogSettings, Offset};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Segment {
+    pub(crate) base: Offset,
+    /// Where the last batch ends. The file may be longer, or not yet that long.
+    pub(crate) size: BytePosition,
+    pub(crate) max_timestamp: i64,
+    /// The last offset of the first batch with that timestamp.
+    offset_of_max: Offset,
+    /// The time of the first batch.
+    started_ms: i64,
+    last_indexed_position: BytePosition,
+    last_indexed_timestamp: i64,
+    /// The saved parts of the indexes describe the batches before this.
+    pub(super) saved_through: BytePosition,
+    pub(super) offsets: Index,
+    pub(super) times: Index,
+}
+
+impl Segment {
+    pub(super) fn new(base: Offset) -> Self {
+        Self {
+            base,
+            size: BytePosition(0),
+            max_timestamp: NO_TIMESTAMP,
+            offset_of_max: base,
+            started_ms: 0,
+            last_indexed_position: BytePosition(0),
+            last_indexed_timestamp: NO_TIMESTAMP,
+            saved_through: BytePosition(0),
+            offsets: Index::default(),
+            times: Index::default(),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.size == BytePosition(0)
+    }
+
+    /// Whether `header`'s batch must start a new segment. `seed` picks this segment's jitter.
+    pub(crate) fn is_full(
+        &self,
+        header: &Header,
+        settings: &LogSettings,
+        seed: u64,
+        now_ms: i64,
+    ) -> bool {
+        let jitter_ms = match settings.segment_jitter_ms.min(settings.segment_ms) {
+            ..=0 => 0,
+            most => fastrand::Rng::with_seed(seed ^ self.base.0 as u64).i64(0..most),
+        };
+        let age_ms = time_of(header, now_ms).saturating_sub(self.started_ms);
+        let reasons = [
+            (self.size + header.size).0 > settings.segment_bytes,
+            age_ms > settings.segment_ms - jitter_ms,
+            self.offsets.len() + IndexKind::Offsets.entry_bytes() > settings.index_bytes,
+            // Sealing takes one more entry.
+            self.times.len() + 2 * IndexKind::Times.entry_bytes() > settings.index_bytes,
+            header.last_offset() - self.base > i64::from(i32::MAX),
+        ];
+        !self.is_empty() && reasons.contains(&true)
+    }
+
+    pub(super) fn add(
+        &mut self,
+        header: &Header,
+        position: BytePosition,
+        index_interval_bytes: usize,
+        now_ms: i64,
+    ) {
+        if self.is_empty() {
+            self.started_ms = time_of(header, now_ms);
+        }
+        if header.max_timestamp > self.max_timestamp {
+            self.max_timestamp = header.max_timestamp;
+            self.offset_of_max = header.last_offset();
+        }
+        if position - self.last_indexed_position > index_interval_bytes {
+            self.offsets.push(&offset_entry(header.last_offset() - self.base, position));
+            self.last_indexed_position = position;
+            self.index_max_timestamp();
+        }
+        self.size = position + header.size;
+    }
+
+    /// A sealed segment's time index ends with its greatest timestamp.
+    pub(super) fn seal(&mut self) {
+        self.index_max_timestamp();
+    }
+
+    pub(crate) fn index(&self, kind: IndexKind) -> &Index {
+        match kind {
+            IndexKind::Offsets => &self.offsets,
+            IndexKind::Times => &self.times,
+        }
+    }
+
+    /// Notes that the indexes of `earlier`, a copy of this segment, are now in their files.
+    pub(crate) fn mark_saved(&mut self, earlier: &Self) {
+        self.offsets.mark_saved(&earlier.offsets);
+        self.times.mark_saved(&earlier.times);
+        self.saved_through = earlier.size;
+    }
+
+    /// Notes that the index files now hold the indexes of `rebuilt`.
+    pub(crate) fn adopt(&mut self, rebuilt: &Self) {
+        self.offsets.replace_saved(&rebuilt.offsets);
+        self.times.replace_saved(&rebuilt.times);
+    }
+
+    fn index_max_timestamp(&mut self) {
+        if self.max_timestamp > self.last_indexed_timestamp {
+            self.times.push(&time_entry(self.max_timestamp, self.offset_of_max - self.base));
+            self.last_indexed_timestamp = self.max_timestamp;
+        }
+    }
+
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_i64(self.base.0);
+        out.put_u64(self.size.0);
+        out.put_i64(self.started_ms);
+        out.put_i64(self.max_timestamp);
+        out.put_i64(self.offset_of_max.0);
+        out.put_u64(self.last_indexed_position.0);
+        out.put_i64(self.last_indexed_timestamp);
+        self.offsets.encode(out);
+        self.times.encode(out);
+    }
+
+    pub(super) fn decode(bytes: &mut &[u8]) -> Option<Self> {
+        let base = Offset(bytes.try_get_i64().ok()?);
+        let size = BytePosition(bytes.try_get_u64().ok()?);
+        Some(Self {
+            base,
+            size,
+            saved_through: size,
+            started_ms: bytes.try_get_i64().ok()?,
+            max_timestamp: bytes.try_get_i64().ok()?,
+            offset_of_max: Offset(bytes.try_get_i64().ok()?),
+            last_indexed_position: BytePosition(bytes.try_get_u64().ok()?),
+            last_indexed_timestamp: bytes.try_get_i64().ok()?,
+            offsets: Index::decode(bytes)?,
+            times: Index::decode(bytes)?,
+        })
+    }
+}
+
+/// A segment ages by its records' own clock, so replaying old records does not roll it.
+fn time_of(header: &Header, now_ms: i64) -> i64 {
+    if header.max_timestamp < 0 { now_ms } else { header.max_timestamp }
+}

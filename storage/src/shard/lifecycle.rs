@@ -1,0 +1,108 @@
+//! Makes, opens, truncates, deletes and closes logs. Calls for one name must not overlap.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::Shard;
+use crate::partition::{Checkpoint, Identity, PartitionDir, Recovery};
+use crate::{Error, Log, LogSettings, Offset, PartitionId, Result, names};
+
+impl Shard {
+    /// Makes an empty log, durably. `name` is from [`crate::partition_dir_name`], and must be free.
+    pub async fn create_log(
+        &self,
+        name: &str,
+        partition: PartitionId,
+        settings: LogSettings,
+    ) -> Result<Rc<Log>> {
+        let (dir, identity) = (self.dir(name), self.new_identity(partition));
+        let checkpoint = dir.create(self.scratch(), identity).await?;
+        self.serve(name, identity, checkpoint, settings)
+    }
+
+    /// Recovers a log. All that it keeps is synced before this returns.
+    pub async fn open_log(
+        &self,
+        name: &str,
+        partition: PartitionId,
+        settings: LogSettings,
+    ) -> Result<Rc<Log>> {
+        let dir = self.dir(name);
+        let identity = dir.identity().await?;
+        if identity.partition != partition {
+            return Err(Error::OtherTopic { path: dir.path().to_owned() });
+        }
+        let checkpoint = self.recovery(&dir, identity, &settings).recover().await?;
+        self.serve(name, identity, checkpoint, settings)
+    }
+
+    /// Durably drops every batch that ends past `end`. The open log is closed, and this returns
+    /// its successor, so nothing that was under way for the one can be taken for the other's.
+    pub async fn truncate_log(&self, name: &str, end: Offset) -> Result<Rc<Log>> {
+        let old = self.close_log(name).await?.ok_or(Error::Closed)?;
+        let (settings, renewed) = (old.settings(), self.new_identity(old.identity().partition));
+        let recovery = self.recovery(old.dir(), old.identity(), &settings);
+        let log = self.serve(name, renewed, recovery.truncate(end, renewed).await?, settings)?;
+        log.raise_epoch(old.epoch());
+        Ok(log)
+    }
+
+    /// Durably removes a partition's directory, whether or not its log is open.
+    pub async fn delete_log(&self, name: &str) -> Result<()> {
+        self.close_log(name).await?;
+        self.dir(name).remove(self.scratch()).await
+    }
+
+    /// Stores all that was appended, trims the segments, empties the journal and ends the shard.
+    pub async fn close(&self) -> Result<()> {
+        let logs: Vec<_> = self.0.logs.borrow().values().cloned().collect();
+        self.0.visit(&logs, Log::close).await?;
+        self.0.journal.close().await?;
+        self.0.end(Error::Closed);
+        Ok(())
+    }
+
+    async fn close_log(&self, name: &str) -> Result<Option<Rc<Log>>> {
+        let log = self.0.logs.borrow().get(name).cloned();
+        if let Some(log) = &log {
+            log.close().await?;
+        }
+        self.0.logs.borrow_mut().remove(name);
+        self.check().map(|()| log)
+    }
+
+    fn serve(
+        &self,
+        name: &str,
+        identity: Identity,
+        checkpoint: Checkpoint,
+        settings: LogSettings,
+    ) -> Result<Rc<Log>> {
+        self.check()?;
+        let log = Rc::new(Log::new(self.0.clone(), self.dir(name), identity, checkpoint, settings));
+        let earlier = self.0.logs.borrow_mut().insert(name.to_owned(), log.clone());
+        assert!(earlier.is_none(), "the log {name:?} was opened twice");
+        Ok(log)
+    }
+
+    fn recovery<'a>(
+        &self,
+        dir: &'a PartitionDir,
+        identity: Identity,
+        settings: &'a LogSettings,
+    ) -> Recovery<'a> {
+        Recovery { dir, identity, settings, now_ms: self.0.host.runtime.wall_clock_ms() }
+    }
+
+    fn dir(&self, name: &str) -> PartitionDir {
+        PartitionDir::new(self.0.files.clone(), self.0.root.join(name))
+    }
+
+    fn new_identity(&self, partition: PartitionId) -> Identity {
+        Identity { partition, incarnation: self.0.host.runtime.random() }
+    }
+
+    fn scratch(&self) -> PathBuf {
+        names::scratch(&self.0.root, self.0.host.runtime.random())
+    }
+}

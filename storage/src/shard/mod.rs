@@ -1,0 +1,171 @@
+//! One core's share of one log directory: its logs, and the journal and the tasks that they share.
+//!
+//! | Task | Runs when | Does |
+//! |---|---|---|
+//! | `commit` | A log has a little to write | Gathers it from all logs into one journal frame |
+//! | `sync` | An acknowledgement waits, or a timed bound nears | Syncs the journal and directly written segments |
+//! | `reclaim` | The journal or its memory is half full, or it ages | Flushes logs, then frees the journal |
+//! | `checkpoint` | Enough is appended, or it ages | Checkpoints logs |
+//!
+//! Each starts again as soon as it is due, and none ticks while the shard is idle.
+
+mod agenda;
+mod commit;
+mod lifecycle;
+mod sync;
+mod upkeep;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_lite::future;
+use tokio::sync::Notify;
+
+use self::agenda::Agenda;
+use self::sync::Syncs;
+use crate::disk::Disk;
+use crate::files::Files;
+use crate::health::Health;
+use crate::journal::Journal;
+use crate::runtime::until;
+use crate::{Cache, Error, Log, Result, Runtime, ShardSettings, names};
+
+const MAX_BYPASS_BYTES: u64 = 1 << 20;
+
+/// What a core gives to all its shards.
+#[derive(Clone)]
+pub struct Host {
+    /// Which core this is, from 0.
+    pub core: usize,
+    pub disk: Rc<dyn Disk>,
+    pub runtime: Rc<dyn Runtime>,
+    pub cache: Rc<Cache>,
+    /// Told how long each group sync took.
+    pub on_sync: Rc<dyn Fn(Duration)>,
+}
+
+/// Dropping it without [`close`](Self::close) is as a crash.
+pub struct Shard(Rc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) host: Host,
+    pub(crate) settings: ShardSettings,
+    pub(crate) bypass_bytes: u64,
+    pub(crate) health: Rc<Health>,
+    root: PathBuf,
+    files: Rc<Files>,
+    journal: Journal,
+    /// By the name of each one's directory.
+    logs: RefCell<BTreeMap<String, Rc<Log>>>,
+    dirty_bytes: Cell<u64>,
+    memory_freed: Notify,
+    journal_freed: Notify,
+    to_journal: Agenda,
+    to_reclaim: Agenda,
+    to_checkpoint: Agenda,
+    syncs: Syncs,
+}
+
+impl Shard {
+    /// `root` must have been through [`replay`](crate::replay).
+    pub async fn open(host: Host, root: &Path, settings: ShardSettings) -> Result<Self> {
+        let health = Rc::<Health>::default();
+        let (path, capacity) = (names::journal(root, host.core), settings.journal_bytes);
+        let random = host.runtime.random();
+        let journal =
+            Journal::start(host.disk.clone(), health.clone(), path, capacity, random).await?;
+        let shared = Rc::new(Shared {
+            files: Files::new(host.disk.clone(), health.clone(), settings.files),
+            host,
+            settings,
+            bypass_bytes: settings.bypass_bytes.min(capacity / 4).min(MAX_BYPASS_BYTES),
+            health,
+            root: root.to_owned(),
+            journal,
+            logs: RefCell::default(),
+            dirty_bytes: Cell::new(0),
+            memory_freed: Notify::new(),
+            journal_freed: Notify::new(),
+            to_journal: Agenda::default(),
+            to_reclaim: Agenda::default(),
+            to_checkpoint: Agenda::default(),
+            syncs: Syncs::default(),
+        });
+        shared.run(async |shard| shard.journal.prepare().await);
+        shared.run(async |shard| shard.commit().await);
+        shared.run(async |shard| shard.sync().await);
+        shared.run(async |shard| shard.reclaim().await);
+        shared.run(async |shard| shard.checkpoint().await);
+        shared.run(async |shard| shard.expire_producers().await);
+        Ok(Self(shared))
+    }
+
+    /// Waits for the shard to end, and gives the cause: [`Error::Closed`] unless it went offline.
+    pub fn ended(&self) -> impl Future<Output = Error> + use<> {
+        let health = self.0.health.clone();
+        async move { health.failure().await }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.0.health.check()
+    }
+
+    /// Ends the shard at once, as when another core finds that the directory has failed.
+    pub fn go_offline(&self, cause: Error) {
+        self.0.end(cause);
+    }
+}
+
+impl Drop for Shard {
+    fn drop(&mut self) {
+        self.0.end(Error::Closed);
+    }
+}
+
+impl Shared {
+    pub(crate) async fn room(&self) {
+        let has_room = || self.dirty_bytes.get() < self.settings.dirty_bytes;
+        until(&self.memory_freed, || (has_room() || self.health.check().is_err()).then_some(()))
+            .await;
+    }
+
+    /// Notes an append that takes `memory` bytes until [`Self::released`].
+    pub(crate) fn appended(&self, log: &Rc<Log>, memory: u64) {
+        self.dirty_bytes.update(|dirty| dirty + memory);
+        self.request_checkpoint(log, memory);
+    }
+
+    pub(crate) fn released(&self, memory: u64) {
+        self.dirty_bytes.update(|dirty| dirty - memory);
+        self.memory_freed.notify_waiters();
+    }
+
+    /// Spawns one of the shard's tasks. If it fails, so does the shard.
+    fn run(self: &Rc<Self>, task: impl AsyncFnOnce(&Self) -> Result<()> + 'static) {
+        let shard = self.clone();
+        self.host.runtime.spawn(Box::pin(async move {
+            if let Err(cause) = task(&shard).await {
+                shard.end(cause);
+            }
+        }));
+    }
+
+    /// Gives up a wait, which must hold no disk call, when the shard ends.
+    async fn while_healthy<T>(&self, wait: impl Future<Output = T>) -> Result<T> {
+        future::or(async { Err(self.health.failure().await) }, async { Ok(wait.await) }).await
+    }
+
+    /// Answers all who wait, and lets go of the logs, each of which holds on to the shard.
+    fn end(&self, cause: Error) {
+        self.health.fail(cause);
+        self.memory_freed.notify_waiters();
+        self.logs.take().values().for_each(|log| log.wake_all());
+        for agenda in [&self.to_journal, &self.to_reclaim, &self.to_checkpoint, &self.syncs.agenda]
+        {
+            agenda.take();
+        }
+    }
+}

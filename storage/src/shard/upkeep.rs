@@ -1,0 +1,78 @@
+//! The rounds that keep a shard's journal, memory and restart time bounded.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::Shared;
+use crate::runtime::run_all;
+use crate::{Error, Log, Result};
+
+/// How long a journalled batch may wait for its segment.
+const RECLAIM_AFTER: Duration = Duration::from_secs(30);
+
+/// How long an appended batch may wait for a checkpoint.
+const CHECKPOINT_AFTER: Duration = Duration::from_secs(60);
+
+/// How much longer than `producer_expiration` an idle producer may be remembered.
+const EXPIRY_SLACK: Duration = Duration::from_secs(600);
+
+const LOGS_AT_ONCE: usize = 16;
+
+impl Shared {
+    /// Notes a frame for `logs`, which takes `bytes` of the journal or of memory.
+    pub(super) fn request_reclaim<'a>(&self, logs: impl Iterator<Item = &'a Rc<Log>>, bytes: u64) {
+        let now = self.host.runtime.now();
+        logs.for_each(|log| self.to_reclaim.add(log, now + RECLAIM_AFTER));
+        let room = self.settings.journal_bytes.min(self.settings.dirty_bytes);
+        if self.to_reclaim.add_bytes(bytes) >= room / 2 {
+            self.to_reclaim.hasten(now);
+        }
+    }
+
+    pub(super) async fn reclaim(&self) -> Result<()> {
+        loop {
+            let logs = self.while_healthy(self.to_reclaim.next(&*self.host.runtime)).await?;
+            // Every frame before this is for one of these logs, or was flushed in an earlier round.
+            let head = self.journal.head();
+            self.visit(&logs, Log::flush).await?;
+            self.journal.release(head).await?;
+            self.journal_freed.notify_waiters();
+        }
+    }
+
+    pub(super) fn request_checkpoint(&self, log: &Rc<Log>, bytes: u64) {
+        let now = self.host.runtime.now();
+        let is_due = self.to_checkpoint.add_bytes(bytes) >= self.settings.checkpoint_bytes;
+        self.to_checkpoint.add(log, if is_due { now } else { now + CHECKPOINT_AFTER });
+    }
+
+    pub(super) async fn checkpoint(&self) -> Result<()> {
+        loop {
+            let logs = self.while_healthy(self.to_checkpoint.next(&*self.host.runtime)).await?;
+            self.visit(&logs, Log::checkpoint).await?;
+        }
+    }
+
+    pub(super) async fn expire_producers(&self) -> Result<()> {
+        let (runtime, expiration) = (&self.host.runtime, self.settings.producer_expiration);
+        let period = expiration.clamp(Duration::from_secs(1), EXPIRY_SLACK);
+        loop {
+            self.while_healthy(runtime.sleep_until(runtime.now() + period)).await?;
+            let idle_since_ms = runtime.wall_clock_ms() - expiration.as_millis() as i64;
+            self.logs.borrow().values().for_each(|log| log.expire_producers(idle_since_ms));
+        }
+    }
+
+    /// A log that has closed is wholly in its files, and needs no visit.
+    pub(super) async fn visit(
+        &self,
+        logs: &[Rc<Log>],
+        work: impl AsyncFn(&Rc<Log>) -> Result<()>,
+    ) -> Result<()> {
+        let visits = logs.iter().map(async |log| match work(log).await {
+            Err(Error::Closed) => self.health.check(),
+            outcome => outcome,
+        });
+        run_all(LOGS_AT_ONCE, visits).await
+    }
+}

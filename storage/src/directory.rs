@@ -14,7 +14,7 @@ use crate::files::Files;
 use crate::journal::{Journal, Reader, Run};
 use crate::partition::{Identity, PartitionDir};
 use crate::runtime::run_all;
-use crate::{BytePosition, Error, FileLimits, Offset, PartitionId, Result, Runtime, names};
+use crate::{BytePosition, Error, Offset, PartitionId, Result, Runtime, ShardSettings, names};
 
 /// How many files are worked on at once.
 const AT_ONCE: usize = 32;
@@ -39,9 +39,10 @@ pub async fn replay(
     runtime: &dyn Runtime,
     root: &Path,
     cores: usize,
-    journal_bytes: u64,
+    settings: &ShardSettings,
 ) -> Result<Replayed> {
-    let files = Files::new(disk.clone(), Rc::default(), FileLimits::default());
+    let ShardSettings { journal_bytes, files: limits, .. } = *settings;
+    let files = Files::new(disk.clone(), Rc::default(), limits);
     let names = files.list(root).await?;
     let mut replay = Replay::new(files.clone(), root, &names).await;
     let mut journals: Vec<_> = names.iter().filter_map(|name| names::journal_core(name)).collect();

@@ -20,9 +20,10 @@ pub(super) struct Descriptors {
     health: Rc<Health>,
     /// Least recently used first.
     open: RefCell<LinkedHashMap<PathBuf, Rc<Descriptor>>>,
-    /// How many stay open. Each lease may be opening one more.
+    /// How many stay open. Each lease may be opening one more, as may each sync of a directory.
     kept: usize,
     leases: Semaphore,
+    directories: Semaphore,
 }
 
 struct Descriptor {
@@ -59,9 +60,10 @@ impl Deref for Lease<'_> {
 
 impl Descriptors {
     pub(super) fn new(disk: Rc<dyn Disk>, health: Rc<Health>, limit: usize) -> Self {
-        let leases = (limit / 4).max(2);
-        let kept = limit.saturating_sub(leases).max(1);
-        Self { disk, health, open: RefCell::default(), kept, leases: Semaphore::new(leases) }
+        let leases = (limit / 8).max(2);
+        let kept = limit.saturating_sub(2 * leases).max(1);
+        let (leases, directories) = (Semaphore::new(leases), Semaphore::new(leases));
+        Self { disk, health, open: RefCell::default(), kept, leases, directories }
     }
 
     /// Hold one at a time. Only one task may ask to create any one file.
@@ -82,6 +84,11 @@ impl Descriptors {
             Some(descriptor) => self.sync_descriptor(path, &descriptor).await,
             None => self.health.check(),
         }
+    }
+
+    pub(super) async fn sync_dir(&self, dir: &Path) -> Result<()> {
+        let _permit = self.directories.acquire().await;
+        self.disk.sync_dir(dir).await.map_err(Error::io("sync", dir))
     }
 
     /// Closes a file that is about to lose its name, without syncing it.
@@ -151,7 +158,7 @@ impl Descriptors {
                 descriptor.file.sync().await.map_err(Error::io("sync", path))?;
                 if descriptor.is_new.take() {
                     let dir = path.parent().expect("a file is in a directory");
-                    self.disk.sync_dir(dir).await.map_err(Error::io("sync", dir))?;
+                    self.sync_dir(dir).await?;
                 }
                 descriptor.synced.set(covered);
             }

@@ -96,7 +96,7 @@ impl Files {
     }
 
     pub(crate) async fn sync_dir(&self, dir: &Path) -> Result<()> {
-        self.change("sync", dir, self.disk.sync_dir(dir)).await
+        self.health.guard(self.descriptors.sync_dir(dir)).await
     }
 
     /// Renames a synced file, or a directory after [`Self::close_dir`], durably.

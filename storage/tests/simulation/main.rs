@@ -1,0 +1,14 @@
+//! The real storage code on a simulated disk, checked against a model.
+//!
+//! `SKIDWAY_SEED` picks the first seed and `SKIDWAY_SEEDS` how many follow, for a longer search.
+
+mod client;
+mod damage;
+mod faults;
+mod journal;
+mod machine;
+mod model;
+mod random;
+mod reads;
+mod single;
+mod timed;

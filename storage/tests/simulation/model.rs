@@ -1,0 +1,115 @@
+//! What a partition should hold: a list of batches, and how many of them were promised.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use skidway_storage::batch::{Batch, Header, Validated};
+use skidway_storage::{Found, LeaderEpoch, Offset, PartitionId};
+
+/// The bound of every timed append.
+pub(crate) const TIMED_BOUND: Duration = Duration::from_millis(25);
+
+pub(crate) struct Entry {
+    pub(crate) sent: Validated,
+    pub(crate) header: Header,
+    pub(crate) bytes: Bytes,
+    acknowledged_at: Option<Instant>,
+}
+
+/// How far the making or the removal of the partition's directory is known to have got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Absent,
+    Creating,
+    Present,
+    Deleting,
+}
+
+pub(crate) struct Model {
+    pub(crate) id: PartitionId,
+    pub(crate) presence: Presence,
+    pub(crate) epoch: LeaderEpoch,
+    pub(crate) entries: Vec<Entry>,
+    /// How many must outlast kill -9, and how many a power cut too.
+    acknowledged: usize,
+    durable: usize,
+}
+
+impl Model {
+    pub(crate) fn new(id: PartitionId) -> Self {
+        let (presence, epoch) = (Presence::Absent, LeaderEpoch(0));
+        Self { id, presence, epoch, entries: Vec::new(), acknowledged: 0, durable: 0 }
+    }
+
+    pub(crate) fn end(&self) -> Offset {
+        self.entries.last().map_or(Offset(0), |entry| entry.header.next_offset())
+    }
+
+    /// How many batches end at or before `offset`.
+    pub(crate) fn count_before(&self, offset: Offset) -> usize {
+        self.entries.partition_point(|entry| entry.header.next_offset() <= offset)
+    }
+
+    pub(crate) fn append(&mut self, sent: Validated) -> Header {
+        let mut bytes = Vec::new();
+        sent.write_to(&mut bytes, self.end(), self.epoch);
+        let header = Header::parse(&bytes).unwrap();
+        self.entries.push(Entry { sent, header, bytes: bytes.into(), acknowledged_at: None });
+        header
+    }
+
+    pub(crate) fn acknowledge(&mut self, end: Offset, is_synced: bool, now: Instant) {
+        self.acknowledged = self.count_before(end);
+        self.entries[self.acknowledged - 1].acknowledged_at = Some(now);
+        if is_synced {
+            self.durable = self.acknowledged;
+        }
+    }
+
+    /// Releases the batches that end past `end` from every promise.
+    pub(crate) fn begin_truncation(&mut self, end: Offset) {
+        let kept = self.count_before(end);
+        self.acknowledged = self.acknowledged.min(kept);
+        self.durable = self.durable.min(kept);
+        self.entries[kept..].iter_mut().for_each(|entry| entry.acknowledged_at = None);
+    }
+
+    /// Says that exactly the first `count` batches are there, and synced.
+    pub(crate) fn settle(&mut self, count: usize) {
+        self.entries.truncate(count);
+        (self.acknowledged, self.durable) = (count, count);
+    }
+
+    pub(crate) fn lose_unsynced(&mut self) {
+        self.acknowledged = self.durable;
+    }
+
+    /// Checks what a restart found, which then becomes the truth.
+    pub(crate) fn recovered(&mut self, found: &[Bytes]) {
+        assert!(found.len() >= self.acknowledged, "an acknowledged batch is lost");
+        assert!(found.len() <= self.entries.len(), "a batch came back from the dead");
+        let same = found.iter().zip(&self.entries).all(|(found, entry)| *found == entry.bytes);
+        assert!(same, "the log is not a prefix of what was appended");
+
+        let lost = self.entries[found.len()..].iter().filter_map(|entry| entry.acknowledged_at);
+        if let Some((first, last)) = lost.clone().min().zip(lost.max()) {
+            assert!(last - first <= TIMED_BOUND, "{:?} of timed appends are lost", last - first);
+        }
+        self.settle(found.len());
+    }
+
+    pub(crate) fn by_producer(&self, id: i64) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().rev().filter(move |entry| entry.header.producer_id == id)
+    }
+
+    pub(crate) fn first_at_or_after(&self, wanted: i64) -> Option<Found> {
+        let entry = self.entries.iter().find(|entry| entry.header.max_timestamp >= wanted)?;
+        let found = Batch::parse(&entry.bytes).unwrap().first_at_or_after(wanted).unwrap();
+        found.map(|(offset, timestamp)| Found { offset, timestamp, epoch: entry.header.leader_epoch })
+    }
+
+    pub(crate) fn end_of_epoch(&self, epoch: LeaderEpoch) -> Offset {
+        let later = self.entries.iter().find(|entry| entry.header.leader_epoch > epoch);
+        later.map_or(self.end(), |entry| entry.header.base_offset)
+    }
+}

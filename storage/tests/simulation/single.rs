@@ -1,0 +1,140 @@
+//! One partition and plain calls, for tests that tell a story.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use skidway_storage::batch::{Builder, Codec, Header, Rules, Validated, validate};
+use skidway_storage::sim::Simulation;
+use skidway_storage::{Durability, Error, Finding, Limit, Log, Offset, PartitionId, Result, inspect};
+use uuid::Uuid;
+
+use crate::client;
+use crate::machine::{Directory, Machine, root};
+
+pub(crate) const NAME: &str = "events-0";
+pub(crate) const ID: PartitionId = PartitionId { topic: Uuid::from_u128(1), index: 0 };
+
+/// One record of `size` bytes from producer 1, whose sequence is also its timestamp.
+pub(crate) fn batch(sequence: i32, size: usize) -> Validated {
+    let builder = Builder::new(Codec::None).producer(1, 0, sequence);
+    let sent = builder.record(sequence.into(), None, Some(&vec![b'x'; size])).build();
+    validate(sent, &Rules::default(), 0).unwrap()
+}
+
+pub(crate) fn segment(base: i64, extension: &str) -> PathBuf {
+    root(0).join(NAME).join(format!("{base:020}.{extension}"))
+}
+
+pub(crate) struct Single {
+    pub(crate) sim: Simulation,
+    pub(crate) machine: Machine,
+    running: Option<(Directory, Rc<Log>)>,
+}
+
+impl Single {
+    pub(crate) fn new(seed: u64, adjust: impl FnOnce(&mut Machine)) -> Self {
+        let mut sim = Simulation::new(seed);
+        let mut machine = Machine::new(&mut sim);
+        adjust(&mut machine);
+        let mut single = Self { sim, machine, running: None };
+        single.start().unwrap();
+        single
+    }
+
+    pub(crate) fn start(&mut self) -> Result<()> {
+        let machine = self.machine.clone();
+        self.running = Some(self.sim.run(async move {
+            let directory = machine.start(&root(0), 1).await?;
+            let log = match directory.replayed.partitions.contains_key(NAME) {
+                true => directory.shards[0].open_log(NAME, ID, machine.log).await?,
+                false => directory.shards[0].create_log(NAME, ID, machine.log).await?,
+            };
+            Ok::<_, Error>((directory, log))
+        })?);
+        Ok(())
+    }
+
+    pub(crate) fn stop(&mut self) {
+        let (directory, _) = self.running.take().unwrap();
+        self.sim.run(async move { directory.shards[0].close().await.unwrap() });
+    }
+
+    pub(crate) fn cut_power(&mut self) {
+        self.sim.cut_power();
+        self.running = None;
+    }
+
+    pub(crate) fn directory(&self) -> &Directory {
+        &self.running.as_ref().unwrap().0
+    }
+
+    pub(crate) fn log(&self) -> Rc<Log> {
+        self.running.as_ref().unwrap().1.clone()
+    }
+
+    pub(crate) fn append(&mut self, batch: Validated, durability: Durability) -> Offset {
+        let log = self.log();
+        let receipt = log.append(&batch, durability).unwrap();
+        self.sim.run(async move { log.stored(receipt.next_offset).await.unwrap() });
+        receipt.base_offset
+    }
+
+    /// Appends one synced batch for each sequence.
+    pub(crate) fn fill(&mut self, sequences: std::ops::Range<i32>, size: usize) {
+        for sequence in sequences {
+            self.append(batch(sequence, size), Durability::Synced);
+        }
+    }
+
+    pub(crate) fn truncate(&mut self, end: i64) {
+        let shard = self.directory().shards[0].clone();
+        let log = self.sim.run(async move { shard.truncate_log(NAME, Offset(end)).await.unwrap() });
+        self.running.as_mut().unwrap().1 = log;
+    }
+
+    /// The header of the batch that holds `offset`.
+    pub(crate) fn read(&mut self, offset: i64) -> Result<Header> {
+        let (log, limit) = (self.log(), Limit { max_bytes: 0, at_least_one: true });
+        let (batches, _) = self.sim.run(async move { client::read(&log, Offset(offset), limit).await })?;
+        Ok(Header::parse(&batches[0]).unwrap())
+    }
+
+    pub(crate) fn read_all(&mut self) -> Vec<Bytes> {
+        let log = self.log();
+        self.sim.run(async move { client::read_from(&log, log.start_offset()).await.unwrap() })
+    }
+
+    /// The offsets that cannot be read. All others must give their own batch.
+    pub(crate) fn unreadable(&mut self) -> Vec<i64> {
+        let offsets = self.log().start_offset().0..self.log().end_offset().0;
+        let is_unreadable = |&offset: &i64| match self.read(offset) {
+            Ok(header) => {
+                assert_eq!(header.base_offset, Offset(offset));
+                false
+            }
+            Err(error) => {
+                assert!(matches!(error, Error::Damaged { .. }), "{error}");
+                true
+            }
+        };
+        offsets.filter(is_unreadable).collect()
+    }
+
+    pub(crate) fn edit(&self, path: &std::path::Path, edit: impl FnOnce(&mut Vec<u8>)) {
+        let mut bytes = self.machine.disk.contents(path).unwrap();
+        edit(&mut bytes);
+        self.machine.disk.tamper(path, Some(bytes)).unwrap();
+    }
+
+    /// How much damage an inspection finds.
+    pub(crate) fn damage_found(&mut self) -> usize {
+        let disk = self.machine.disk.clone();
+        self.sim.run(async move {
+            let mut count = 0;
+            let report = |finding: Finding| count += usize::from(matches!(finding, Finding::Damage(_)));
+            inspect(disk, &root(0), report).await.unwrap();
+            count
+        })
+    }
+}

@@ -1,1 +1,23 @@
 //! Skidway's thread-per-core broker.
+//!
+//! A record comes in through `listener` to a `connection` on some core. `api` finds its partition
+//! in the `view` and passes it to the `core` that owns that partition, which appends it to a
+//! [`skidway_storage::Log`]. The main thread does everything that is not per record: `start`,
+//! `reconcile`, `http` and the accepting of connections.
+
+mod api;
+mod budget;
+mod connection;
+mod core;
+mod error;
+mod http;
+mod listener;
+mod metrics;
+mod node;
+mod reconcile;
+pub mod runtime;
+mod start;
+mod view;
+
+pub use error::Error;
+pub use start::{Addresses, run};

@@ -1,1 +1,58 @@
-fn main() {}
+//! The `skidway` command.
+
+mod log;
+mod serve;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::settings::SettingsArgs;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A Kafka-compatible log server. With no command, it serves.
+#[derive(Parser)]
+#[command(name = "skidway", version, args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: SettingsArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a broker until SIGTERM or SIGINT
+    Serve(SettingsArgs),
+    /// Work with settings
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Inspect the data of a stopped broker
+    #[command(subcommand)]
+    Log(log::Command),
+}
+
+#[derive(Subcommand)]
+enum ConfigCommand {
+    /// Show what each key does here, and whether a broker would start
+    Check(SettingsArgs),
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
+        Command::Serve(settings) => serve::run(settings),
+        Command::Config(ConfigCommand::Check(settings)) => settings.check(),
+        Command::Log(command) => command.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("skidway: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -38,6 +38,7 @@ served! {
     Fetch(FetchRequest) => FETCH,
     ListOffsets(ListOffsetsRequest) => LIST_OFFSETS,
     Metadata(MetadataRequest) => METADATA,
+    FindCoordinator(FindCoordinatorRequest) => FIND_COORDINATOR,
     ApiVersions(ApiVersionsRequest) => API_VERSIONS,
     CreateTopics(CreateTopicsRequest) => CREATE_TOPICS,
     DeleteTopics(DeleteTopicsRequest) => DELETE_TOPICS,

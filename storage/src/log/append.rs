@@ -16,6 +16,8 @@ pub struct Receipt {
     pub base_offset: Offset,
     pub next_offset: Offset,
     pub max_timestamp: i64,
+    /// Set if the log held the batch already.
+    pub is_duplicate: bool,
 }
 
 /// The batch is not in the log, and never will be.
@@ -54,8 +56,8 @@ impl Log {
         }
         let verdict = summary.producers.check(&header, summary.end() == Offset(0))?;
         if let Verdict::Duplicate { base_offset, last_offset, timestamp } = verdict {
-            let next_offset = last_offset + 1;
-            return Ok(Receipt { base_offset, next_offset, max_timestamp: timestamp });
+            let (next_offset, max_timestamp) = (last_offset + 1, timestamp);
+            return Ok(Receipt { base_offset, next_offset, max_timestamp, is_duplicate: true });
         }
 
         (header.base_offset, header.leader_epoch) = (summary.end(), *epoch);
@@ -80,7 +82,7 @@ impl Log {
             self.checkpoint_soon();
         }
         let (base_offset, max_timestamp) = (header.base_offset, header.max_timestamp);
-        Ok(Receipt { base_offset, next_offset: end.offset, max_timestamp })
+        Ok(Receipt { base_offset, next_offset: end.offset, max_timestamp, is_duplicate: false })
     }
 
     /// Waits until the records before `end` are stored. After an error their fate is unknown.

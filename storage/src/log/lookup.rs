@@ -57,7 +57,7 @@ impl Log {
             (summary.segments().iter().map(|segment| segment.max_timestamp).max(), summary.end())
         };
         self.stored(end).await?;
-        self.first_at_or_after(greatest.unwrap_or_default().max(0)).await
+        self.first_at_or_after(greatest.unwrap_or_default()).await
     }
 
     /// The epoch of the record at `offset`, or the log's own if that record is yet to come.

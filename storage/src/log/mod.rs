@@ -20,6 +20,7 @@ mod write;
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Instant;
 
 use tokio::sync::{Mutex, Notify, RwLock, RwLockReadGuard};
 
@@ -65,6 +66,7 @@ struct State {
     progress: Progress,
     watchers: Watchers,
     reserve: Reserve,
+    read_failure_reported: Option<Instant>,
     /// Each is set while a task of that kind is under way or about to be.
     writing_directly: bool,
     filing: bool,
@@ -99,6 +101,7 @@ impl Log {
             progress: Progress::new(start),
             watchers: Watchers::default(),
             reserve: Reserve::default(),
+            read_failure_reported: None,
             writing_directly: false,
             filing: false,
             checkpoint_queued: false,

@@ -1,6 +1,7 @@
 //! Reads stored batches by offset: from the tail without waiting, or else from one segment.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -11,6 +12,8 @@ use crate::{Error, Offset, Result};
 
 const MIN_CHUNK_BYTES: usize = 32 << 10;
 const MAX_CHUNK_BYTES: usize = 1 << 20;
+
+const REPORT_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
@@ -69,9 +72,22 @@ impl Log {
     ) -> Result<Batches> {
         let mut read = Batches { batches: Vec::new(), bytes: 0, next: from };
         if read.fits(HEADER_BYTES, limit) && !self.read_tail(&mut read, limit) {
-            self.read_segment(&mut read, limit).await?;
+            self.read_segment(&mut read, limit).await.inspect_err(|error| self.report(error))?;
         }
         Ok(read)
+    }
+
+    /// Readers retry at once, so a log reports their failures only so often.
+    fn report(&self, error: &Error) {
+        let now = self.shard.host.runtime.now();
+        let last = &mut self.state.borrow_mut().read_failure_reported;
+        if self.shard.health.check().is_ok()
+            && !matches!(error, Error::Closed)
+            && last.is_none_or(|last| now - last > REPORT_EVERY)
+        {
+            *last = Some(now);
+            tracing::error!(%error, "a read failed");
+        }
     }
 
     /// False if the tail does not reach back that far.

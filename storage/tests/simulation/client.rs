@@ -25,7 +25,11 @@ pub(crate) struct Client {
     pub(crate) random: Rng,
 }
 
-pub(crate) async fn read(log: &Rc<Log>, from: Offset, limit: Limit) -> Result<(Vec<Bytes>, Offset)> {
+pub(crate) async fn read(
+    log: &Rc<Log>,
+    from: Offset,
+    limit: Limit,
+) -> Result<(Vec<Bytes>, Offset)> {
     match log.read(from, limit).await {
         Ok(read) => Ok((read.batches, read.next)),
         Err(ReadError::Storage(error)) => Err(error),
@@ -109,8 +113,12 @@ impl Client {
             let batch = self.next_batch();
             let receipt = log.append(&batch, durability).map_err(storage_error)?;
             let header = self.model.borrow_mut().append(batch);
-            assert_eq!(receipt.base_offset, header.base_offset, "a new batch is called a duplicate");
-            let (log, model, runtime) = (log.clone(), self.model.clone(), self.machine.runtime.clone());
+            assert_eq!(
+                receipt.base_offset, header.base_offset,
+                "a new batch is called a duplicate"
+            );
+            let (log, model, runtime) =
+                (log.clone(), self.model.clone(), self.machine.runtime.clone());
             let (acknowledged, outcome) = tokio::sync::oneshot::channel();
             self.machine.runtime.spawn(Box::pin(async move {
                 let stored = log.stored(receipt.next_offset).await;
@@ -161,7 +169,8 @@ impl Client {
     async fn read(&mut self, log: &Rc<Log>) -> Result<()> {
         let mut from = Offset(self.random.i64(0..=log.end_offset().0));
         for _ in 0..self.random.u32(1..4) {
-            let limit = Limit { max_bytes: self.random.usize(..9000), at_least_one: self.random.bool() };
+            let limit =
+                Limit { max_bytes: self.random.usize(..9000), at_least_one: self.random.bool() };
             let (batches, next) = read(log, from, limit).await?;
             let model = self.model.borrow();
             let expected = &model.entries[model.count_before(from)..];

@@ -34,7 +34,9 @@ fn a_flipped_bit_anywhere_in_a_batch_fails_that_batch_alone() {
     for bit in bits {
         for has_checkpoint in [true, false] {
             let mut single = stopped_log();
-            single.edit(&segment(0, "log"), |bytes| bytes[4 * batch_bytes() + bit / 8] ^= 1 << (bit % 8));
+            single.edit(&segment(0, "log"), |bytes| {
+                bytes[4 * batch_bytes() + bit / 8] ^= 1 << (bit % 8)
+            });
             if !has_checkpoint {
                 remove_checkpoints(&single);
             }
@@ -101,7 +103,9 @@ fn valid_old_batches_after_the_end_are_not_taken_for_new_ones() {
     for (offset, epoch) in [(3, 5), (BATCHES.into(), 4)] {
         let mut single = stopped_log();
         let stale = batch(BATCHES, VALUE_BYTES);
-        single.edit(&segment(0, "log"), |out| stale.write_to(out, Offset(offset), LeaderEpoch(epoch)));
+        single.edit(&segment(0, "log"), |out| {
+            stale.write_to(out, Offset(offset), LeaderEpoch(epoch))
+        });
         single.start().unwrap();
         assert_eq!(single.read_all().len(), BATCHES as usize);
     }
@@ -109,10 +113,12 @@ fn valid_old_batches_after_the_end_are_not_taken_for_new_ones() {
 
 #[test]
 fn rebuilt_indexes_are_the_same_as_the_lost_ones() {
-    let mut single = Single::new(1, |machine| machine.log.segment_bytes = 11 * batch_bytes() as u64);
+    let mut single =
+        Single::new(1, |machine| machine.log.segment_bytes = 11 * batch_bytes() as u64);
     single.fill(0..BATCHES, VALUE_BYTES);
     single.stop();
-    let (disk, files) = (single.machine.disk.clone(), ["index", "timeindex"].map(|e| segment(0, e)));
+    let (disk, files) =
+        (single.machine.disk.clone(), ["index", "timeindex"].map(|e| segment(0, e)));
     let original = files.each_ref().map(|path| disk.contents(path).unwrap());
     assert_eq!(original.each_ref().map(Vec::len), [3 * 8, 4 * 12]);
     files.iter().for_each(|path| disk.tamper(path, None).unwrap());

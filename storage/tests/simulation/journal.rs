@@ -17,7 +17,8 @@ fn count_of_values(single: &Single, path: &std::path::Path) -> usize {
 #[test]
 fn small_appends_go_to_the_journal_and_large_ones_are_written_once() {
     let mut single = Single::new(1, |_| ());
-    let thousands = |single: &Single| [journal(), segment(0, "log")].map(|f| count_of_values(single, &f));
+    let thousands =
+        |single: &Single| [journal(), segment(0, "log")].map(|f| count_of_values(single, &f));
     single.fill(0..3, 1000);
     assert_eq!(thousands(&single), [3, 0]);
     single.fill(3..4, 20_000);

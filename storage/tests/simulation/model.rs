@@ -105,7 +105,11 @@ impl Model {
     pub(crate) fn first_at_or_after(&self, wanted: i64) -> Option<Found> {
         let entry = self.entries.iter().find(|entry| entry.header.max_timestamp >= wanted)?;
         let found = Batch::parse(&entry.bytes).unwrap().first_at_or_after(wanted).unwrap();
-        found.map(|(offset, timestamp)| Found { offset, timestamp, epoch: entry.header.leader_epoch })
+        found.map(|(offset, timestamp)| Found {
+            offset,
+            timestamp,
+            epoch: entry.header.leader_epoch,
+        })
     }
 
     pub(crate) fn end_of_epoch(&self, epoch: LeaderEpoch) -> Offset {

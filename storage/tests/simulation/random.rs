@@ -81,7 +81,11 @@ impl World {
             assert!(second.is_ok(), "a healthy directory failed: {second:?}");
         }
         // A failed sync loses as much as a power cut does.
-        if has_failed || self.random.u32(..3) > 0 { self.cut_power() } else { self.sim.kill() }
+        if has_failed || self.random.u32(..3) > 0 {
+            self.cut_power()
+        } else {
+            self.sim.kill()
+        }
         if outcomes.is_some() && !has_failed {
             self.check_files();
             self.spoil_derived_files();
@@ -116,7 +120,10 @@ impl World {
 
             let disk = self.machine.disk.clone();
             let report = |finding: Finding| {
-                assert!(!matches!(finding, Finding::Damage(_) | Finding::TornTail(_)), "{finding:?}");
+                assert!(
+                    !matches!(finding, Finding::Damage(_) | Finding::TornTail(_)),
+                    "{finding:?}"
+                );
             };
             self.sim.run(async move { inspect(disk, &dir, report).await.unwrap() });
         }

@@ -69,7 +69,10 @@ fn a_segment_rolls_by_size_by_age_and_on_a_full_index() {
         (1..20).find(|&base| single.machine.disk.contents(&segment(base, "log")).is_some())
     };
     assert_eq!(first_roll(|_| ()), None);
-    assert_eq!(first_roll(|log| log.segment_bytes = 3 * batch(0, 1000).header().size as u64), Some(3));
+    assert_eq!(
+        first_roll(|log| log.segment_bytes = 3 * batch(0, 1000).header().size as u64),
+        Some(3)
+    );
     assert_eq!(first_roll(|log| log.segment_ms = 6), Some(7));
     assert_eq!(first_roll(|log| log.index_bytes = 60), Some(5));
 }
@@ -78,7 +81,8 @@ fn a_segment_rolls_by_size_by_age_and_on_a_full_index() {
 fn space_is_reserved_only_when_asked_and_given_back_on_a_roll() {
     for preallocate in [true, false] {
         let mut single = Single::new(1, |machine| machine.log.preallocate = preallocate);
-        let size = |single: &Single| single.machine.disk.contents(&segment(0, "log")).unwrap().len();
+        let size =
+            |single: &Single| single.machine.disk.contents(&segment(0, "log")).unwrap().len();
         single.fill(0..1, 10_000);
         wait(&mut single, Duration::from_secs(1));
         assert_eq!(size(&single), if preallocate { 48 << 10 } else { 12 << 10 });

@@ -6,7 +6,9 @@ use std::rc::Rc;
 use bytes::Bytes;
 use skidway_storage::batch::{Builder, Codec, Header, Rules, Validated, validate};
 use skidway_storage::sim::Simulation;
-use skidway_storage::{Durability, Error, Finding, Limit, Log, Offset, PartitionId, Result, inspect};
+use skidway_storage::{
+    Durability, Error, Finding, Limit, Log, Offset, PartitionId, Result, inspect,
+};
 use uuid::Uuid;
 
 use crate::client;
@@ -96,7 +98,8 @@ impl Single {
     /// The header of the batch that holds `offset`.
     pub(crate) fn read(&mut self, offset: i64) -> Result<Header> {
         let (log, limit) = (self.log(), Limit { max_bytes: 0, at_least_one: true });
-        let (batches, _) = self.sim.run(async move { client::read(&log, Offset(offset), limit).await })?;
+        let (batches, _) =
+            self.sim.run(async move { client::read(&log, Offset(offset), limit).await })?;
         Ok(Header::parse(&batches[0]).unwrap())
     }
 
@@ -132,7 +135,8 @@ impl Single {
         let disk = self.machine.disk.clone();
         self.sim.run(async move {
             let mut count = 0;
-            let report = |finding: Finding| count += usize::from(matches!(finding, Finding::Damage(_)));
+            let report =
+                |finding: Finding| count += usize::from(matches!(finding, Finding::Damage(_)));
             inspect(disk, &root(0), report).await.unwrap();
             count
         })

@@ -34,7 +34,7 @@ pub enum TopicError {
 }
 
 impl TopicError {
-    pub(super) const NAMED_TWICE: Self =
+    pub const NAMED_TWICE: Self =
         Self::InvalidRequest("The request names this topic more than once.");
 
     /// Kafka's number for the error.

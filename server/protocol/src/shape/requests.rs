@@ -89,6 +89,12 @@ pub(crate) const METADATA: Shape = {
     ])
 };
 
+pub(crate) const FIND_COORDINATOR: Shape = Struct(&[
+    field("key", Text).until(3),
+    field("key_type", INT8).since(1),
+    field("coordinator_keys", Array(&Text)).since(4),
+]);
+
 pub(crate) const API_VERSIONS: Shape = Struct(&[
     field("client_software_name", Text).since(3),
     field("client_software_version", Text).since(3),

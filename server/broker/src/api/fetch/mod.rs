@@ -1,0 +1,143 @@
+//! Fetch: records from many partitions, within the request's limits and the core's memory.
+//!
+//! A fetch that finds too little leaves a [`Watch`] on its logs, sleeps until appends fill it or
+//! its time is up, and reads again.
+
+mod read;
+mod session;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_lite::FutureExt;
+use futures_lite::future::poll_once;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::fetch_response::{
+    EpochEndOffset, FetchableTopicResponse, PartitionData,
+};
+use kafka_protocol::messages::{FetchRequest, FetchResponse, TopicName};
+use skidway_protocol::encode_fetch;
+use skidway_storage::Watch;
+
+use self::read::{Fetched, Read};
+use self::session::Session;
+pub(crate) use self::session::{SessionLimits, Sessions};
+use super::scatter::by_topic;
+use super::{Call, Outcome};
+use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::connection::Answer;
+use crate::view::TopicKey;
+
+const STORAGE_ERROR_SINCE: i16 = 6;
+const READ_COMMITTED: i8 = 1;
+
+pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
+    let limits = &call.core.node.sessions;
+    let session = call.connection.sessions.borrow_mut().resume(&request, call.version, limits);
+    let mut session = match session {
+        Ok(session) => session,
+        Err(error) => return call.reply(&FetchResponse::default().with_error_code(error.code())),
+    };
+
+    let mut started = call.started;
+    let min_bytes = usize::try_from(request.min_bytes).unwrap_or(0);
+    let may_wait = min_bytes > 0 && request.max_wait_ms > 0;
+    let watch = may_wait.then(|| Watch::new(min_bytes as u64));
+    let (mut read, mut memory) = read_within_budget(call, &request, &session, watch.as_ref()).await;
+    if let Some(watch) = watch.filter(|_| read.is_short_of(min_bytes)) {
+        drop((read, memory));
+        let time_up = call.core.executor.sleep(Duration::from_millis(request.max_wait_ms as u64));
+        watch.wait().or(time_up).or(call.connection.stop_waiting(call.holds_memory)).await;
+        started = Instant::now();
+        (read, memory) = read_within_budget(call, &request, &session, None).await;
+    }
+
+    let mut partitions = session.report(read.partitions);
+    // Kafka lists what it does not know last.
+    partitions.sort_by_key(|(_, _, outcome)| outcome.as_ref().is_err_and(is_unknown));
+    let mut records = Vec::with_capacity(partitions.len());
+    let partitions = partitions.into_iter().map(|(topic, index, outcome)| {
+        let (partition, batches) =
+            describe(call, outcome, request.isolation_level == READ_COMMITTED);
+        records.push(batches);
+        (topic, partition.with_partition_index(index))
+    });
+    let topics = by_topic(partitions).map(|(key, partitions)| {
+        let topic = FetchableTopicResponse::default().with_partitions(partitions);
+        match key {
+            TopicKey::Name(name) => topic.with_topic(TopicName(name)),
+            TopicKey::Id(id) => topic.with_topic_id(id),
+        }
+    });
+    let response = FetchResponse::default()
+        .with_responses(topics.collect())
+        .with_session_id(call.connection.sessions.borrow_mut().keep(session));
+    let reply = encode_fetch(call.correlation_id, call.version, response, records)?;
+    call.core.latencies.borrow_mut().fetch.record(started.elapsed());
+    Ok(Answer { reply: Some(reply), memory })
+}
+
+/// When memory is short, a fetch returns less. It waits only if one batch is more than there is,
+/// and holds nothing meanwhile.
+async fn read_within_budget(
+    call: Call<'_>,
+    request: &FetchRequest,
+    session: &Session,
+    mut watch: Option<&Arc<Watch>>,
+) -> (Read, Charge) {
+    let account = &call.connection.reply_memory;
+    let wanted = usize::try_from(request.max_bytes)
+        .unwrap_or(0)
+        .min(call.core.node.settings.fetch_max_bytes)
+        .min(session.max_bytes())
+        .min(account.fair_share());
+    let is_follower = request.replica_id.0 >= 0 || request.replica_state.replica_id.0 >= 0;
+    let mut memory = Charge::default();
+    loop {
+        let spare = account.spare(wanted);
+        let max_bytes = wanted.min(spare.covered().max(memory.covered()).max(ALLOWANCE_BYTES));
+        let read = Read::gather(call.core, session, is_follower, max_bytes, watch.take()).await;
+        drop(spare);
+        let bytes = read.bytes;
+        if poll_once(account.raise(&mut memory, bytes)).await.is_some() {
+            return (read, memory);
+        }
+        drop(read);
+        account.raise(&mut memory, bytes).await;
+    }
+}
+
+fn is_unknown(error: &ResponseError) -> bool {
+    matches!(error, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId)
+}
+
+fn describe(
+    call: Call<'_>,
+    outcome: Result<Fetched, ResponseError>,
+    is_read_committed: bool,
+) -> (PartitionData, Vec<Bytes>) {
+    match outcome {
+        Ok(fetched) => {
+            let diverging = fetched.diverges_at.map(|(epoch, end)| {
+                EpochEndOffset::default().with_epoch(epoch.0).with_end_offset(end.0)
+            });
+            let partition = PartitionData::default()
+                .with_high_watermark(fetched.end.0)
+                .with_last_stable_offset(fetched.end.0)
+                .with_log_start_offset(fetched.start.0)
+                .with_aborted_transactions(
+                    (is_read_committed && diverging.is_none()).then(Vec::new),
+                )
+                .with_diverging_epoch(diverging.unwrap_or_default());
+            (partition, fetched.batches)
+        }
+        Err(error) => {
+            let partition = PartitionData::default()
+                .with_error_code(call.known_error(error, STORAGE_ERROR_SINCE).code())
+                .with_high_watermark(-1)
+                .with_aborted_transactions(is_unknown(&error).then(Vec::new));
+            (partition, Vec::new())
+        }
+    }
+}

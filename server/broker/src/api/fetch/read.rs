@@ -1,0 +1,153 @@
+//! Reads a fetch's partitions on their cores, and trims the whole to the fetch's limit.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use skidway_storage::{LeaderEpoch, Limit, Offset, PartitionId, ReadError, Watch};
+
+use super::session::{Session, Wanted};
+use crate::api::scatter::scatter;
+use crate::core::{Core, client_error};
+use crate::runtime::yield_if_needed;
+
+pub(super) struct Fetched {
+    pub(super) start: Offset,
+    pub(super) end: Offset,
+    /// Set when the reader has records that this log does not: the last epoch that they share,
+    /// and where it ends here.
+    pub(super) diverges_at: Option<(LeaderEpoch, Offset)>,
+    pub(super) batches: Vec<Bytes>,
+}
+
+pub(super) struct Read {
+    /// In the session's order.
+    pub(super) partitions: Vec<Result<Fetched, ResponseError>>,
+    pub(super) bytes: usize,
+}
+
+/// What is left of a limit on a whole reply. Its first batch may exceed any limit (KIP-74).
+#[derive(Clone, Copy)]
+struct Room {
+    bytes: usize,
+    is_untouched: bool,
+}
+
+impl Room {
+    fn limit(self, wanted: &Wanted) -> Limit {
+        Limit { max_bytes: self.bytes.min(wanted.max_bytes), at_least_one: self.is_untouched }
+    }
+
+    fn take(&mut self, bytes: usize) {
+        self.bytes = self.bytes.saturating_sub(bytes);
+        self.is_untouched &= bytes == 0;
+    }
+}
+
+impl Read {
+    /// Each core reads as if it were the only one, since none knows what the others find.
+    pub(super) async fn gather(
+        core: &Core,
+        session: &Session,
+        is_follower: bool,
+        max_bytes: usize,
+        watch: Option<&Arc<Watch>>,
+    ) -> Self {
+        let (view, mut room) = (core.view(), Room { bytes: max_bytes, is_untouched: true });
+        let questions = session.wanted().map(|(topic, index, wanted)| {
+            let (owner, id) = view.route(topic, index)?;
+            match (is_follower, wanted.believed_epoch) {
+                (false, _) => Ok((owner, (id, *wanted))),
+                // No partition has a second replica, so the follower's metadata is not ours.
+                (true, None) => Err(ResponseError::NotLeaderOrFollower),
+                (true, Some(_)) => Err(ResponseError::UnknownLeaderEpoch),
+            }
+        });
+        let send = |owner, questions: Vec<(PartitionId, Wanted)>| {
+            let (mut room, watch) = (room, watch.cloned());
+            core.mailbox(owner).ask(async move |owner| {
+                let mut answers = Vec::with_capacity(questions.len());
+                for (id, wanted) in questions {
+                    answers
+                        .push(read_partition(&owner, id, wanted, &mut room, watch.as_ref()).await);
+                    yield_if_needed().await;
+                }
+                answers
+            })
+        };
+        let mut partitions = scatter(questions, send).await;
+
+        let mut bytes = 0;
+        for (outcome, (_, _, wanted)) in partitions.iter_mut().zip(session.wanted()) {
+            if let Ok(fetched) = outcome {
+                let kept = trim(&mut fetched.batches, room.limit(wanted));
+                room.take(kept);
+                bytes += kept;
+            }
+        }
+        Self { partitions, bytes }
+    }
+
+    /// Whether the reader would rather wait than have this.
+    pub(super) fn is_short_of(&self, min_bytes: usize) -> bool {
+        let is_routine =
+            |outcome: &Result<Fetched, _>| outcome.as_ref().is_ok_and(|f| f.diverges_at.is_none());
+        self.bytes < min_bytes
+            && !self.partitions.is_empty()
+            && self.partitions.iter().all(is_routine)
+    }
+}
+
+/// Returns the bytes that are left.
+fn trim(batches: &mut Vec<Bytes>, limit: Limit) -> usize {
+    let mut bytes = 0;
+    let fitting = batches.iter().take_while(|batch| {
+        let fits = bytes + batch.len() <= limit.max_bytes || (limit.at_least_one && bytes == 0);
+        bytes += if fits { batch.len() } else { 0 };
+        fits
+    });
+    let count = fitting.count();
+    batches.truncate(count);
+    bytes
+}
+
+async fn read_partition(
+    core: &Core,
+    id: PartitionId,
+    wanted: Wanted,
+    room: &mut Room,
+    watch: Option<&Arc<Watch>>,
+) -> Result<Fetched, ResponseError> {
+    let replica = core.replica(id)?;
+    let log = &replica.log;
+    replica.check_epoch(wanted.believed_epoch.map_or(-1, |epoch| epoch.0))?;
+    let fetched = |diverges_at, batches| Fetched {
+        start: log.start_offset(),
+        end: log.end_offset(),
+        diverges_at,
+        batches,
+    };
+
+    if let Some(last_read) = wanted.last_read_epoch {
+        let shared = log.end_of_epoch(last_read).filter(|_| wanted.offset >= log.start_offset());
+        let (epoch, end) = shared.ok_or(ResponseError::OffsetOutOfRange)?;
+        if epoch < last_read || end < wanted.offset {
+            return Ok(fetched(Some((epoch, end)), Vec::new()));
+        }
+    }
+
+    let limit = room.limit(&wanted);
+    let read = log.read(wanted.offset, limit).await.map_err(|error| match error {
+        ReadError::OutOfRange => ResponseError::OffsetOutOfRange,
+        ReadError::Storage(error) => client_error(error),
+    })?;
+    room.take(read.bytes);
+    if read.bytes == 0 && read.next < log.end_offset() && limit.max_bytes < wanted.max_bytes {
+        // The reply is all but full. Looking for a batch that fits could cost a disk read each.
+        room.take(room.bytes);
+    }
+    if let Some(watch) = watch.filter(|watch| watch.add(read.bytes as u64)) {
+        log.watch(watch, read.next);
+    }
+    Ok(fetched(None, read.batches))
+}

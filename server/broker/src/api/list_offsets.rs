@@ -1,0 +1,100 @@
+//! ListOffsets: where a partition starts and ends, and offsets by time.
+
+use std::hash::RandomState;
+use std::rc::Rc;
+
+use hashlink::LinkedHashMap;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::list_offsets_response::{
+    ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
+};
+use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use skidway_storage::Found;
+use skidway_storage::batch::NO_TIMESTAMP;
+
+use super::scatter::{ask_replicas, by_topic};
+use super::{Call, Outcome};
+use crate::core::{Replica, client_error};
+use crate::view::TopicKey;
+
+const EPOCHS_SINCE: i16 = 4;
+
+#[derive(Clone, Copy)]
+enum Wanted {
+    AtOrAfter(i64),
+    Latest,
+    Earliest,
+    GreatestTimestamp,
+    LatestTiered,
+}
+
+impl Wanted {
+    fn parse(timestamp: i64, version: i16) -> Result<Self, ResponseError> {
+        match (timestamp, version) {
+            (0.., _) => Ok(Self::AtOrAfter(timestamp)),
+            (-1, _) => Ok(Self::Latest),
+            // With no tiered storage, the earliest local offset is the earliest.
+            (-2, _) | (-4, 8..) => Ok(Self::Earliest),
+            (-3, 7..) => Ok(Self::GreatestTimestamp),
+            (-5, 9..) => Ok(Self::LatestTiered),
+            _ => Err(ResponseError::UnsupportedVersion),
+        }
+    }
+}
+
+pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outcome {
+    let mut asked = LinkedHashMap::with_hasher(RandomState::new());
+    for topic in request.topics {
+        for partition in topic.partitions {
+            let wanted = Wanted::parse(partition.timestamp, call.version);
+            asked
+                .entry((topic.name.clone(), partition.partition_index))
+                .and_modify(|twice| *twice = Err(ResponseError::InvalidRequest))
+                .or_insert(wanted.map(|wanted| (wanted, partition.current_leader_epoch)));
+        }
+    }
+    let mut asked = Vec::from_iter(asked);
+    asked.sort_by(|((one, _), _), ((other, _), _)| one.cmp(other));
+
+    let view = call.core.view();
+    let questions = asked.iter().map(|((name, index), question)| {
+        let question = (*question)?;
+        let (core, id) = view.route(&TopicKey::Name(name.0.clone()), *index)?;
+        Ok((core, (id, question)))
+    });
+    let answers = ask_replicas(call.core, questions, find).await;
+
+    let partitions = asked.into_iter().zip(answers).map(|(((name, index), _), answer)| {
+        let response = ListOffsetsPartitionResponse::default().with_partition_index(index);
+        let response = match answer {
+            Ok(Some(found)) => response
+                .with_offset(found.offset.0)
+                .with_timestamp(found.timestamp)
+                .with_leader_epoch(if call.version >= EPOCHS_SINCE { found.epoch.0 } else { -1 }),
+            Ok(None) => response,
+            Err(error) => response.with_error_code(error.code()),
+        };
+        (name, response)
+    });
+    let topics = by_topic(partitions).map(|(name, partitions)| {
+        ListOffsetsTopicResponse::default().with_name(name).with_partitions(partitions)
+    });
+    call.reply(&ListOffsetsResponse::default().with_topics(topics.collect()))
+}
+
+async fn find(
+    replica: Rc<Replica>,
+    (wanted, believed_epoch): (Wanted, i32),
+) -> Result<Option<Found>, ResponseError> {
+    replica.check_epoch(believed_epoch)?;
+    let log = &replica.log;
+    let at = |offset, epoch| Ok(Some(Found { offset, timestamp: NO_TIMESTAMP, epoch }));
+    let found = match wanted {
+        Wanted::AtOrAfter(timestamp) => log.first_at_or_after(timestamp).await,
+        Wanted::Latest => at(log.end_offset(), log.epoch()),
+        Wanted::Earliest => at(log.start_offset(), log.epoch_at(log.start_offset())),
+        Wanted::GreatestTimestamp => log.latest_by_time().await,
+        Wanted::LatestTiered => Ok(None),
+    };
+    found.map_err(client_error)
+}

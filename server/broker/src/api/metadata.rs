@@ -1,0 +1,177 @@
+//! Metadata: the brokers, and who leads each partition. Asking for a topic may create it.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse, TopicName};
+use skidway_cluster::{
+    CreateTopics, Layout, MAX_REQUEST_PARTITIONS, NewTopic, NodeId, Topic, check_topic_name,
+};
+use skidway_quorum::random_topic_id;
+
+use super::{Call, Outcome, text};
+use crate::budget::Charge;
+use crate::connection::Answer;
+use crate::view::{TopicKey, View};
+
+const TOPIC_IDS_SINCE: i16 = 12;
+
+/// With no authorizer, a bit is set for every operation that the resource has.
+const ALL_TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
+const ALL_CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+
+/// About what a partition, and a topic beside its name, takes in a reply.
+const ENTRY_BYTES: usize = 40;
+
+/// Their coordinators make these, with settings of their own.
+const INTERNAL_TOPICS: [&str; 3] =
+    ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+
+pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome {
+    let asked = request.topics.filter(|topics| call.version > 0 || !topics.is_empty());
+    let keys = match asked.as_deref().map(|asked| keys(asked, call.version)) {
+        Some(None) => return refuse(call, asked.unwrap_or_default()),
+        keys => keys.flatten(),
+    };
+    let view = call.core.view();
+    let found: Vec<_> = match &keys {
+        Some(keys) => {
+            keys.iter().map(|key| view.topic(key).map_err(|error| missing(key, error))).collect()
+        }
+        None => view.image.topics().map(Ok).collect(),
+    };
+    if request.allow_auto_topic_creation && call.core.node.settings.auto_create_topics_enable {
+        auto_create(call, found.iter().filter_map(|found| found.as_ref().err())).await;
+    }
+
+    let mut memory = Charge::default();
+    let bytes = found
+        .iter()
+        .flatten()
+        .map(|topic| topic.name.len() + ENTRY_BYTES * (1 + topic.partitions.len()));
+    call.connection.reply_memory.raise(&mut memory, bytes.sum()).await;
+
+    let topics = found.into_iter().map(|found| {
+        let mut topic = found.map_or_else(|missing| missing, |topic| describe(&view, topic));
+        topic.is_internal =
+            topic.name.as_ref().is_some_and(|name| INTERNAL_TOPICS.contains(&name.as_str()));
+        if request.include_topic_authorized_operations && topic.name.is_some() {
+            topic.topic_authorized_operations = ALL_TOPIC_OPERATIONS;
+        }
+        topic
+    });
+    let mut response = MetadataResponse::default()
+        .with_brokers(brokers(&view, &call.connection.admission.listener))
+        .with_cluster_id(view.image.cluster_id().map(text))
+        .with_controller_id(BrokerId(call.core.node.id.0))
+        .with_topics(topics.collect());
+    if request.include_cluster_authorized_operations {
+        response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;
+    }
+    Ok(Answer { memory, ..call.reply(&response)? })
+}
+
+/// Each topic once. If any is given by id, names are ignored. `None` if the request is invalid.
+fn keys(asked: &[MetadataRequestTopic], version: i16) -> Option<Vec<TopicKey>> {
+    let ids =
+        BTreeSet::from_iter(asked.iter().map(|topic| topic.topic_id).filter(|id| !id.is_nil()));
+    if !ids.is_empty() {
+        return (version >= TOPIC_IDS_SINCE).then(|| ids.into_iter().map(TopicKey::Id).collect());
+    }
+    let names: Option<BTreeSet<_>> = asked.iter().map(|topic| topic.name.as_ref()).collect();
+    Some(names?.into_iter().map(|name| TopicKey::Name(name.0.clone())).collect())
+}
+
+fn refuse(call: Call<'_>, asked: Vec<MetadataRequestTopic>) -> Outcome {
+    let topics = asked.into_iter().map(|topic| {
+        MetadataResponseTopic::default()
+            .with_error_code(ResponseError::InvalidRequest.code())
+            .with_name(Some(topic.name.unwrap_or_default()))
+            .with_topic_id(topic.topic_id)
+    });
+    call.reply(&MetadataResponse::default().with_topics(topics.collect()))
+}
+
+fn missing(key: &TopicKey, error: ResponseError) -> MetadataResponseTopic {
+    let topic = MetadataResponseTopic::default().with_error_code(error.code());
+    match key {
+        TopicKey::Id(id) => topic.with_name(None).with_topic_id(*id),
+        TopicKey::Name(name) => {
+            let error =
+                check_topic_name(name).map_or(ResponseError::InvalidTopicException, |()| error);
+            topic.with_error_code(error.code()).with_name(Some(TopicName(name.clone())))
+        }
+    }
+}
+
+/// As in Kafka, this reply still calls them unknown. The client's next request finds them.
+async fn auto_create(call: Call<'_>, missing: impl Iterator<Item = &MetadataResponseTopic>) {
+    let node = &call.core.node;
+    let (partitions, replication_factor) =
+        (node.settings.num_partitions, node.settings.default_replication_factor);
+    let names = missing
+        .filter(|topic| topic.error_code == ResponseError::UnknownTopicOrPartition.code())
+        .filter_map(|topic| Some(topic.name.as_ref()?.as_str()))
+        .filter(|name| !INTERNAL_TOPICS.contains(name));
+    let topics =
+        names.take((MAX_REQUEST_PARTITIONS / partitions as usize).max(1)).map(|name| NewTopic {
+            name: name.to_owned(),
+            id: random_topic_id(),
+            layout: Layout::Counts { partitions, replication_factor },
+            settings: Default::default(),
+        });
+    let command = CreateTopics { topics: topics.collect(), validate_only: false };
+    if !command.topics.is_empty()
+        && let Ok(committed) = node.quorum.create_topics(command).await
+    {
+        let mut errors = committed.reply.iter().filter_map(|outcome| outcome.as_ref().err());
+        if let Some(error) =
+            errors.find(|error| error.code() != ResponseError::TopicAlreadyExists.code())
+        {
+            tracing::warn!(%error, "cannot create a topic that a client asked for");
+        }
+        node.caught_up(committed.image.version()).await;
+    }
+}
+
+fn describe(view: &View, topic: &Topic) -> MetadataResponseTopic {
+    let ids = |nodes: &[NodeId]| nodes.iter().map(|node| BrokerId(node.0)).collect::<Vec<_>>();
+    let partitions = (0..).zip(&topic.partitions).map(|(index, partition)| {
+        let described = MetadataResponsePartition::default()
+            .with_partition_index(index)
+            .with_leader_epoch(partition.leader_epoch)
+            .with_replica_nodes(ids(&partition.replicas))
+            .with_isr_nodes(ids(&partition.isr));
+        match partition.leader {
+            Some(leader) if view.owner(topic.id, index).is_ok() => {
+                described.with_leader_id(BrokerId(leader.0))
+            }
+            leader => described
+                .with_error_code(ResponseError::LeaderNotAvailable.code())
+                .with_leader_id(BrokerId(-1))
+                .with_offline_replicas(ids(leader.as_slice())),
+        }
+    });
+    MetadataResponseTopic::default()
+        .with_name(Some(TopicName(text(&topic.name))))
+        .with_topic_id(topic.id.0)
+        .with_partitions(partitions.collect())
+}
+
+/// Each at its address for the listener that the client came in by.
+fn brokers(view: &View, listener: &str) -> Vec<MetadataResponseBroker> {
+    let brokers = view.image.brokers().filter_map(|broker| {
+        let endpoint = broker.endpoints.get(listener)?;
+        let described = MetadataResponseBroker::default()
+            .with_node_id(BrokerId(broker.id.0))
+            .with_host(text(&endpoint.host))
+            .with_port(endpoint.port.into())
+            .with_rack(broker.rack.as_ref().map(text));
+        Some(described)
+    });
+    brokers.collect()
+}

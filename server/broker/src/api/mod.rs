@@ -1,0 +1,89 @@
+//! One file for each of Kafka's APIs. A handler translates, delegates, and translates back.
+
+mod api_versions;
+mod create_topics;
+mod delete_topics;
+mod fetch;
+mod find_coordinator;
+mod init_producer_id;
+mod list_offsets;
+mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
+mod scatter;
+
+use std::time::Instant;
+
+use futures_lite::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
+use skidway_protocol::{Decoded, Request, encode};
+
+pub(crate) use self::fetch::{SessionLimits, Sessions};
+use crate::connection::{Answer, Connection, Hangup};
+use crate::core::Core;
+
+type Outcome = Result<Answer, Hangup>;
+
+/// What a handler knows besides its request's body.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    connection: &'a Connection,
+    core: &'a Core,
+    version: i16,
+    correlation_id: i32,
+    started: Instant,
+    /// Whether the request takes memory that other connections could use.
+    holds_memory: bool,
+}
+
+impl Call<'_> {
+    fn reply(&self, response: &(impl Encodable + HeaderVersion)) -> Outcome {
+        Ok(encode(self.correlation_id, self.version, response)?.into())
+    }
+
+    /// Versions before `since` do not know KAFKA_STORAGE_ERROR, and would not retry it.
+    fn known_error(&self, error: ResponseError, since: i16) -> ResponseError {
+        match error {
+            ResponseError::KafkaStorageError if self.version < since => {
+                ResponseError::NotLeaderOrFollower
+            }
+            _ => error,
+        }
+    }
+}
+
+/// A Produce is under way when this returns. Anything else starts when it is first polled.
+pub(crate) fn start(
+    connection: &Connection,
+    decoded: Decoded,
+    holds_memory: bool,
+) -> LocalBoxFuture<'_, Outcome> {
+    let call = Call {
+        connection,
+        core: &connection.core,
+        version: decoded.header.request_api_version,
+        correlation_id: decoded.header.correlation_id,
+        started: Instant::now(),
+        holds_memory,
+    };
+    match decoded.request {
+        Request::Produce(request) => produce::start(call, request).boxed_local(),
+        Request::Fetch(request) => fetch::handle(call, request).boxed_local(),
+        Request::ListOffsets(request) => list_offsets::handle(call, request).boxed_local(),
+        Request::Metadata(request) => metadata::handle(call, request).boxed_local(),
+        Request::FindCoordinator(request) => find_coordinator::handle(call, request).boxed_local(),
+        Request::ApiVersions(request) => api_versions::handle(call, request).boxed_local(),
+        Request::CreateTopics(request) => create_topics::handle(call, request).boxed_local(),
+        Request::DeleteTopics(request) => delete_topics::handle(call, request).boxed_local(),
+        Request::InitProducerId(request) => init_producer_id::handle(call, request).boxed_local(),
+        Request::OffsetForLeaderEpoch(request) => {
+            offset_for_leader_epoch::handle(call, request).boxed_local()
+        }
+    }
+}
+
+fn text(text: impl ToString) -> StrBytes {
+    StrBytes::from_string(text.to_string())
+}

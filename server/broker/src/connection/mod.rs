@@ -1,0 +1,204 @@
+//! One client's connection: a reader and a writer in one task, with requests in flight between.
+//!
+//! Produce requests overlap, which is what lets one sync serve several. Any other request waits for
+//! those before it, and holds back those after it. Replies leave in the order of the requests.
+
+mod frames;
+mod replies;
+
+use std::cell::RefCell;
+use std::future::pending;
+use std::io;
+use std::net::TcpStream;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_lite::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use skidway_protocol::{
+    DecodeError, ELEMENT_BYTES, EncodeError, FrameSizeError, Reply, Request, api_versions_fallback,
+    decode,
+};
+use tokio::sync::{Semaphore, SemaphorePermit, SetOnce, mpsc};
+
+use self::frames::Frames;
+use crate::api::{self, Sessions};
+use crate::budget::{Account, Charge};
+use crate::core::Core;
+use crate::error::with_causes;
+use crate::listener::Admission;
+use crate::runtime::{Socket, yield_if_needed};
+
+/// Produce requests in flight on one connection. Idempotent producers send five.
+const MAX_IN_FLIGHT: u32 = 128;
+
+/// While others wait for memory, a connection that holds some must move [`STEP_BYTES`] this often.
+const STALL: Duration = Duration::from_secs(3);
+const STEP_BYTES: usize = 64 << 10;
+
+/// How long a client has to take its last replies when the broker stops.
+const LINGER: Duration = Duration::from_secs(3);
+
+pub(crate) struct Connection {
+    pub(crate) core: Rc<Core>,
+    pub(crate) reply_memory: Account,
+    pub(crate) sessions: RefCell<Sessions>,
+    request_memory: Account,
+    socket: Socket,
+    /// Dropped after the socket is closed.
+    pub(crate) admission: Admission,
+    in_flight: Semaphore,
+    reading_ended: SetOnce<()>,
+}
+
+/// What a request comes to.
+#[derive(Default)]
+pub(crate) struct Answer {
+    /// `None` for acks=0.
+    pub(crate) reply: Option<Reply>,
+    /// Held until the reply is sent.
+    pub(crate) memory: Charge,
+}
+
+impl From<Reply> for Answer {
+    fn from(reply: Reply) -> Self {
+        Self { reply: Some(reply), memory: Charge::default() }
+    }
+}
+
+/// Why the broker closes a connection.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Hangup {
+    #[error(transparent)]
+    Socket(#[from] io::Error),
+    #[error("it was idle for connections.max.idle.ms")]
+    Idle,
+    #[error("it stalled while holding memory that others were waiting for")]
+    Stalled,
+    #[error(transparent)]
+    FrameSize(#[from] FrameSizeError),
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+    #[error("a produce with acks=0 failed, and has no other way to say so: {0}")]
+    SilentProduce(String),
+}
+
+struct InFlight<'a> {
+    answer: LocalBoxFuture<'a, Result<Answer, Hangup>>,
+    _memory: Charge,
+    _turn: SemaphorePermit<'a>,
+}
+
+pub(crate) async fn serve(core: Rc<Core>, stream: TcpStream, admission: Admission) {
+    let connection = Connection {
+        request_memory: core.request_memory.account(),
+        reply_memory: core.reply_memory.account(),
+        core,
+        sessions: RefCell::default(),
+        socket: Socket::new(stream),
+        admission,
+        in_flight: Semaphore::new(MAX_IN_FLIGHT as usize),
+        reading_ended: SetOnce::new(),
+    };
+    let peer = connection.admission.peer;
+    match connection.run().await {
+        Ok(()) => {}
+        Err(cause @ (Hangup::Socket(_) | Hangup::Idle)) => {
+            tracing::debug!(%peer, "closing a connection: {cause}")
+        }
+        Err(cause) => tracing::warn!(%peer, "closing a connection: {}", with_causes(&cause)),
+    }
+}
+
+impl Connection {
+    /// Resolves when a request that is merely waiting should answer now.
+    pub(crate) async fn stop_waiting(&self, holds_memory: bool) {
+        let pressure = async {
+            if holds_memory { self.core.memory_pressure().await } else { pending().await }
+        };
+        let ended = async { *self.reading_ended.wait().await };
+        ended.or(pressure).or(self.idle_timeout()).await;
+    }
+
+    /// When reading ends, for whatever reason, the requests before that still get their replies.
+    async fn run(&self) -> Result<(), Hangup> {
+        let (requests, in_flight) = mpsc::unbounded_channel();
+        let mut reading = Ok(());
+        let read = async {
+            let stop = async {
+                self.core.stopping().await;
+                Ok(())
+            };
+            reading = stop.or(self.read_requests(requests)).await;
+            self.reading_ended.set(()).ok();
+            pending().await
+        };
+        read.or(self.write_replies(in_flight)).await?;
+        reading
+    }
+
+    async fn read_requests<'a>(
+        &'a self,
+        requests: mpsc::UnboundedSender<InFlight<'a>>,
+    ) -> Result<(), Hangup> {
+        let mut frames = Frames::new(self);
+        while let Some((frame, mut memory)) = frames.next().await? {
+            let frame_bytes = frame.len();
+            let (answer, turn) = match decode(frame) {
+                Ok(decoded) => {
+                    let bytes = frame_bytes + decoded.elements * ELEMENT_BYTES;
+                    self.request_memory.raise(&mut memory, bytes).await;
+                    let turn = self.turn(matches!(decoded.request, Request::Produce(_))).await;
+                    (api::start(self, decoded, memory.is_shared()), turn)
+                }
+                Err(DecodeError::UnknownApiVersionsVersion { correlation_id, .. }) => {
+                    let answer = async move { Ok(api_versions_fallback(correlation_id).into()) };
+                    (answer.boxed_local(), self.turn(false).await)
+                }
+                Err(error) => return Err(error.into()),
+            };
+            drop(requests.send(InFlight { answer, _memory: memory, _turn: turn }));
+            yield_if_needed().await;
+        }
+        Ok(())
+    }
+
+    async fn turn(&self, may_overlap: bool) -> SemaphorePermit<'_> {
+        let turn = self.in_flight.acquire_many(if may_overlap { 1 } else { MAX_IN_FLIGHT });
+        turn.await.expect("the semaphore is never closed")
+    }
+
+    async fn idle_timeout(&self) {
+        match self.core.node.settings.connections_max_idle {
+            Some(limit) => self.core.executor.sleep(limit).await,
+            None => pending().await,
+        }
+    }
+
+    /// Moves [`STEP_BYTES`] or less on the socket, unless the client takes too long over them.
+    async fn step(
+        &self,
+        transfer: impl Future<Output = io::Result<()>>,
+        holds_memory: bool,
+    ) -> Result<(), Hangup> {
+        let stalled = async {
+            if !holds_memory {
+                return pending().await;
+            }
+            self.core.executor.sleep(STALL).await;
+            self.core.memory_pressure().await;
+            Err(Hangup::Stalled)
+        };
+        let idle = async {
+            let lingered = async {
+                self.core.stopping().await;
+                self.core.executor.sleep(LINGER).await;
+            };
+            self.idle_timeout().or(lingered).await;
+            Err(Hangup::Idle)
+        };
+        async { Ok(transfer.await?) }.or(stalled).or(idle).await
+    }
+}

@@ -1,0 +1,73 @@
+//! Writes replies in the order of their requests. Those that are ready together share a write.
+
+use std::collections::VecDeque;
+use std::io::{self, IoSlice};
+
+use bytes::{Buf, Bytes};
+use futures_lite::future::poll_once;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::{Connection, Hangup, InFlight, STEP_BYTES};
+use crate::runtime::yield_if_needed;
+
+/// The most pieces in one write. The kernel takes 1,024.
+const MAX_PIECES: usize = 256;
+
+impl Connection {
+    /// Ends when the reader has, and every reply is sent.
+    pub(super) async fn write_replies(
+        &self,
+        mut requests: UnboundedReceiver<InFlight<'_>>,
+    ) -> Result<(), Hangup> {
+        let mut next = requests.recv().await;
+        while let Some(mut request) = next.take() {
+            let mut unsent = VecDeque::new();
+            let mut answered = Vec::new();
+            let mut answer = (&mut request.answer).await;
+            let outcome = loop {
+                let ready = match answer {
+                    Ok(ready) => ready,
+                    Err(hangup) => break Err(hangup),
+                };
+                unsent.extend(ready.reply.into_iter().flat_map(|reply| reply.into_chunks()));
+                answered.push((request, ready.memory));
+
+                let Ok(mut following) = requests.try_recv() else { break Ok(()) };
+                match poll_once(&mut following.answer).await {
+                    Some(ready) => (request, answer) = (following, ready),
+                    None => {
+                        next = Some(following);
+                        break Ok(());
+                    }
+                }
+            };
+            while !unsent.is_empty() {
+                self.step(self.write_step(&mut unsent), true).await?;
+                yield_if_needed().await;
+            }
+            outcome?;
+            drop(answered);
+            if next.is_none() {
+                next = requests.recv().await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_step(&self, unsent: &mut VecDeque<Bytes>) -> io::Result<()> {
+        let mut sent = 0;
+        while sent < STEP_BYTES && !unsent.is_empty() {
+            let pieces: Vec<_> =
+                unsent.iter().take(MAX_PIECES).map(|piece| IoSlice::new(piece)).collect();
+            let mut count = self.socket.write(&pieces).await?;
+            sent += count;
+            while let Some(piece) = unsent.pop_front_if(|piece| piece.len() <= count) {
+                count -= piece.len();
+            }
+            if let Some(piece) = unsent.front_mut() {
+                piece.advance(count);
+            }
+        }
+        Ok(())
+    }
+}

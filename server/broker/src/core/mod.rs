@@ -1,0 +1,102 @@
+//! One core: a pinned thread that alone touches its partitions and its connections.
+
+mod appends;
+mod mailbox;
+mod replica;
+mod shards;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use skidway_storage::{Cache, PartitionId, Shard};
+use tokio::sync::watch;
+
+pub(crate) use self::appends::{Append, AppendFailure, Appended};
+pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
+pub(crate) use self::replica::{Replica, client_error};
+pub(crate) use self::shards::Assignment;
+use crate::budget::Budget;
+use crate::metrics::Latencies;
+use crate::node::{Node, Phase};
+use crate::runtime::Executor;
+use crate::start::Capacity;
+use crate::view::View;
+
+/// Which of this process's cores, from 0. It is stored nowhere, so any number of cores may open
+/// any data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CoreId(pub(crate) usize);
+
+pub(crate) struct Core {
+    id: CoreId,
+    pub(crate) node: Arc<Node>,
+    pub(crate) executor: Executor,
+    pub(crate) latencies: Rc<RefCell<Latencies>>,
+    pub(crate) request_memory: Rc<Budget>,
+    pub(crate) reply_memory: Rc<Budget>,
+    cache: Rc<Cache>,
+    /// By place in `log.dirs`, for those that have opened.
+    shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
+    replicas: RefCell<FxHashMap<PartitionId, Rc<Replica>>>,
+    /// A copy of the node's, so that requests on different cores share no counter.
+    view: RefCell<(watch::Receiver<View>, Rc<View>)>,
+    is_stopping: watch::Sender<bool>,
+}
+
+impl Core {
+    /// Serves `inbox` until the main thread says to exit.
+    pub(crate) async fn run(
+        id: CoreId,
+        node: Arc<Node>,
+        capacity: Capacity,
+        executor: Executor,
+        inbox: Inbox,
+    ) {
+        let mut views = node.view.subscribe();
+        views.mark_changed();
+        let core = Rc::new(Self {
+            id,
+            node,
+            executor,
+            latencies: Rc::default(),
+            request_memory: Budget::new(capacity.request_bytes),
+            reply_memory: Budget::new(capacity.reply_bytes),
+            cache: Rc::new(Cache::new(capacity.tail_bytes, capacity.read_ahead_bytes)),
+            shards: RefCell::default(),
+            replicas: RefCell::default(),
+            view: RefCell::new((views, Rc::default())),
+            is_stopping: watch::Sender::new(false),
+        });
+        let (mut phase, is_stopping) = (core.node.phase.subscribe(), core.is_stopping.clone());
+        core.executor.spawn(async move {
+            drop(phase.wait_for(|&phase| phase == Phase::Stopping).await);
+            is_stopping.send_replace(true);
+        });
+        inbox.serve(core).await;
+    }
+
+    pub(crate) fn view(&self) -> Rc<View> {
+        let (views, latest) = &mut *self.view.borrow_mut();
+        if views.has_changed().unwrap_or(false) {
+            *latest = Rc::new(views.borrow_and_update().clone());
+        }
+        latest.clone()
+    }
+
+    pub(crate) fn mailbox(&self, core: CoreId) -> &Mailbox {
+        &self.node.cores[core.0]
+    }
+
+    /// Waits until the broker is asked to stop.
+    pub(crate) async fn stopping(&self) {
+        drop(self.is_stopping.subscribe().wait_for(|&is_stopping| is_stopping).await);
+    }
+
+    /// Waits until a connection on this core is waiting for memory.
+    pub(crate) async fn memory_pressure(&self) {
+        futures_lite::future::or(self.request_memory.pressure(), self.reply_memory.pressure())
+            .await;
+    }
+}

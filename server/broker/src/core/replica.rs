@@ -1,0 +1,92 @@
+//! A partition on the core that owns it: its log, and its topic's settings in storage's terms.
+
+use std::cmp::Ordering;
+use std::rc::Rc;
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+use skidway_config::{Compression, Flush, TopicSettings};
+use skidway_storage::batch::{Codec, Rules, TimestampType};
+use skidway_storage::{Durability, Error, LeaderEpoch, Log, LogSettings, PartitionId};
+
+use super::Core;
+
+pub(crate) struct Replica {
+    pub(crate) log: Rc<Log>,
+    pub(super) rules: Rules,
+    pub(super) durability: Durability,
+}
+
+impl Core {
+    /// The view that led here may be a moment old, so the partition may be gone.
+    pub(crate) fn replica(&self, id: PartitionId) -> Result<Rc<Replica>, ResponseError> {
+        let replica = self.replicas.borrow().get(&id).cloned();
+        let replica = replica.ok_or(ResponseError::UnknownTopicOrPartition)?;
+        replica.log.check().map_err(client_error)?;
+        Ok(replica)
+    }
+}
+
+impl Replica {
+    pub(super) fn new(log: Rc<Log>, topic: &TopicSettings) -> Self {
+        let durability = match topic.flush {
+            Flush::Synced => Durability::Synced,
+            Flush::Timed { ms, messages } => {
+                Durability::Timed { within: Duration::from_millis(ms), max_records: messages }
+            }
+        };
+        Self { log, rules: rules(topic), durability }
+    }
+
+    /// Checks the epoch that a client believes to be current (KIP-320). -1 says nothing.
+    pub(crate) fn check_epoch(&self, believed: i32) -> Result<(), ResponseError> {
+        match LeaderEpoch(believed).cmp(&self.log.epoch()) {
+            Ordering::Less if believed != -1 => Err(ResponseError::FencedLeaderEpoch),
+            Ordering::Greater => Err(ResponseError::UnknownLeaderEpoch),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Both are retriable, and neither says whether an append took place.
+pub(crate) fn client_error(error: Error) -> ResponseError {
+    match error {
+        Error::Closed => ResponseError::NotLeaderOrFollower,
+        _ => ResponseError::KafkaStorageError,
+    }
+}
+
+pub(super) fn log_settings(topic: &TopicSettings) -> LogSettings {
+    LogSettings {
+        segment_bytes: topic.segment_bytes,
+        segment_ms: topic.segment_ms,
+        segment_jitter_ms: topic.segment_jitter_ms,
+        index_bytes: topic.segment_index_bytes as usize,
+        index_interval_bytes: topic.index_interval_bytes as usize,
+        preallocate: topic.preallocate,
+    }
+}
+
+fn rules(topic: &TopicSettings) -> Rules {
+    Rules {
+        max_batch_bytes: topic.max_message_bytes,
+        codec: match topic.compression_type {
+            Compression::Producer => None,
+            Compression::Uncompressed => Some(Codec::None),
+            Compression::Gzip => Some(Codec::Gzip),
+            Compression::Snappy => Some(Codec::Snappy),
+            Compression::Lz4 => Some(Codec::Lz4),
+            Compression::Zstd => Some(Codec::Zstd),
+        },
+        gzip_level: topic.compression_gzip_level,
+        zstd_level: topic.compression_zstd_level,
+        timestamp_type: match topic.message_timestamp_type {
+            skidway_config::TimestampType::CreateTime => TimestampType::CreateTime,
+            skidway_config::TimestampType::LogAppendTime => TimestampType::LogAppendTime,
+        },
+        timestamp_before_max_ms: topic.message_timestamp_before_max_ms,
+        timestamp_after_max_ms: topic.message_timestamp_after_max_ms,
+        require_keys: topic.cleanup_policy.compact,
+        allow_zstd: true,
+    }
+}

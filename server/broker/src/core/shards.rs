@@ -1,0 +1,98 @@
+//! What the main thread has a core do to its share of each log directory.
+
+use std::rc::Rc;
+
+use skidway_config::TopicSettings;
+use skidway_storage::disk::Uring;
+use skidway_storage::{
+    Error, Host, LeaderEpoch, PartitionId, Replayed, Result, Shard, ShardSettings,
+};
+
+use super::replica::log_settings;
+use super::{Core, Replica};
+
+/// A partition for a core to serve.
+pub(crate) struct Assignment {
+    pub(crate) id: PartitionId,
+    pub(crate) dir: usize,
+    pub(crate) name: String,
+    pub(crate) is_new: bool,
+    pub(crate) epoch: LeaderEpoch,
+    pub(crate) settings: TopicSettings,
+}
+
+impl Core {
+    /// For one core to do on behalf of all.
+    pub(crate) async fn replay(&self, dir: usize, settings: &ShardSettings) -> Result<Replayed> {
+        let root = &self.node.settings.log_dirs[dir];
+        skidway_storage::replay(
+            Rc::new(Uring),
+            &self.executor,
+            root,
+            self.node.cores.len(),
+            settings,
+        )
+        .await
+    }
+
+    /// Gives a future of the shard's end.
+    pub(crate) async fn open_shard(
+        &self,
+        dir: usize,
+        settings: ShardSettings,
+    ) -> Result<impl Future<Output = Error> + use<>> {
+        let latencies = self.latencies.clone();
+        let host = Host {
+            core: self.id.0,
+            disk: Rc::new(Uring),
+            runtime: Rc::new(self.executor.clone()),
+            cache: self.cache.clone(),
+            on_sync: Rc::new(move |took| latencies.borrow_mut().sync.record(took)),
+        };
+        let shard = Rc::new(Shard::open(host, &self.node.settings.log_dirs[dir], settings).await?);
+        self.shards.borrow_mut().insert(dir, shard.clone());
+        Ok(shard.ended())
+    }
+
+    pub(crate) fn take_offline(&self, dir: usize, cause: Error) {
+        if let Some(shard) = self.shards.borrow().get(&dir) {
+            shard.go_offline(cause);
+        }
+    }
+
+    pub(crate) async fn serve_partition(&self, partition: &Assignment) -> Result<()> {
+        let Assignment { id, dir, ref name, is_new, epoch, ref settings } = *partition;
+        let shard = self.shard(dir)?;
+        let log = match is_new {
+            true => shard.create_log(name, id, log_settings(settings)).await?,
+            false => shard.open_log(name, id, log_settings(settings)).await?,
+        };
+        log.raise_epoch(epoch);
+        self.replicas.borrow_mut().insert(id, Rc::new(Replica::new(log, settings)));
+        Ok(())
+    }
+
+    pub(crate) async fn delete_partition(
+        &self,
+        id: PartitionId,
+        dir: usize,
+        name: &str,
+    ) -> Result<()> {
+        self.replicas.borrow_mut().remove(&id);
+        self.shard(dir)?.delete_log(name).await
+    }
+
+    /// Closes those that are online.
+    pub(crate) async fn close_shards(&self) -> Result<()> {
+        let shards: Vec<_> = self.shards.take().into_values().collect();
+        let online = shards.iter().filter(|shard| shard.check().is_ok());
+        futures_util::future::join_all(online.map(|shard| shard.close()))
+            .await
+            .into_iter()
+            .collect()
+    }
+
+    fn shard(&self, dir: usize) -> Result<Rc<Shard>> {
+        self.shards.borrow().get(&dir).cloned().ok_or(Error::Closed)
+    }
+}

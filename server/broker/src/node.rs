@@ -1,0 +1,53 @@
+//! The little that all of a broker's threads share.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use skidway_cluster::NodeId;
+use skidway_config::Settings;
+use skidway_quorum::Quorum;
+use tokio::sync::{Mutex, watch};
+
+use crate::api::SessionLimits;
+use crate::core::Mailbox;
+use crate::view::View;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Recovering,
+    Serving,
+    Stopping,
+}
+
+pub(crate) struct Node {
+    pub(crate) id: NodeId,
+    pub(crate) settings: Settings,
+    pub(crate) quorum: Quorum,
+    /// By [`CoreId`](crate::core::CoreId).
+    pub(crate) cores: Vec<Mailbox>,
+    pub(crate) view: watch::Sender<View>,
+    pub(crate) phase: watch::Sender<Phase>,
+    /// What is left of the block that the quorum last gave this process.
+    pub(crate) producer_ids: Mutex<Range<i64>>,
+    pub(crate) sessions: SessionLimits,
+}
+
+impl Node {
+    pub(crate) fn new(settings: Settings, quorum: Quorum, cores: Vec<Mailbox>) -> Arc<Self> {
+        Arc::new(Self {
+            id: NodeId(settings.node_id),
+            sessions: SessionLimits::new(settings.max_incremental_fetch_session_cache_slots),
+            settings,
+            quorum,
+            cores,
+            view: watch::Sender::default(),
+            phase: watch::Sender::new(Phase::Recovering),
+            producer_ids: Mutex::default(),
+        })
+    }
+
+    /// Waits until the cores have acted on this version of the metadata.
+    pub(crate) async fn caught_up(&self, version: u64) {
+        drop(self.view.subscribe().wait_for(|view| view.image.version() >= version).await);
+    }
+}

@@ -1,0 +1,127 @@
+//! The executor of one core. This module and storage's disk are all that name glommio.
+//!
+//! Tasks are detached and run to their end, since glommio leaks memory for each that is cancelled.
+
+mod deadlines;
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::os::fd::{FromRawFd, IntoRawFd};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_lite::{AsyncRead, AsyncWrite};
+use futures_util::future::LocalBoxFuture;
+use glommio::{
+    GlommioError, Latency, LocalExecutorBuilder, Placement, PoolPlacement, ReactorErrorKind,
+    Shares, TaskQueueHandle,
+};
+use skidway_storage::Runtime;
+
+use self::deadlines::Deadlines;
+use crate::Error;
+
+/// How long a task may run before sockets and completions get a look.
+const PREEMPT_AFTER: Duration = Duration::from_micros(500);
+
+/// Registered buffers count against memlock, and ours are mostly larger than any pool would be.
+const REGISTERED_BYTES: usize = 64 << 10;
+
+/// A handle on the executor of the thread that it was given to.
+#[derive(Clone)]
+pub struct Executor {
+    queue: TaskQueueHandle,
+    deadlines: Rc<Deadlines>,
+}
+
+/// Runs `main` to its end on an executor on this thread, pinned to `cpu` if one is given.
+pub fn block_on<T>(cpu: Option<usize>, main: impl AsyncFnOnce(Executor) -> T) -> Result<T, Error> {
+    let builder = LocalExecutorBuilder::new(cpu.map_or(Placement::Unbound, Placement::Fixed))
+        .io_memory(REGISTERED_BYTES)
+        .blocking_thread_pool_placement(PoolPlacement::Unbound(1));
+    let executor = builder.make().map_err(|error| match error {
+        GlommioError::ReactorError(ReactorErrorKind::MemLockLimit(limit, needed)) => {
+            Error::Memlock { limit, needed }
+        }
+        other => Error::IoUring(other.to_string()),
+    })?;
+    Ok(executor.run(async {
+        let latency = Latency::Matters(PREEMPT_AFTER);
+        let queue = glommio::executor().create_task_queue(Shares::default(), latency, "serving");
+        let executor = Executor { queue, deadlines: Rc::default() };
+        let deadlines = executor.deadlines.clone();
+        executor.spawn(async move { deadlines.drive(glommio::timer::sleep).await });
+        main(executor).await
+    }))
+}
+
+/// Like [`block_on`], on a new thread.
+pub(crate) fn spawn_thread(
+    name: String,
+    cpu: usize,
+    main: impl AsyncFnOnce(Executor) + Send + 'static,
+) -> Result<JoinHandle<Result<(), Error>>, Error> {
+    let thread = thread::Builder::new().name(name).spawn(move || block_on(Some(cpu), main));
+    thread.map_err(|cause| Error::System("start a thread", cause))
+}
+
+/// Lets other tasks run, if this one has had its share. A busy socket never yields by itself.
+pub(crate) async fn yield_if_needed() {
+    glommio::yield_if_needed().await;
+}
+
+impl Executor {
+    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        glommio::spawn_local_into(task, self.queue).expect("the queue is never removed").detach();
+    }
+
+    pub fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + use<> {
+        self.deadlines.sleep_until(Instant::now() + duration)
+    }
+}
+
+impl Runtime for Executor {
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn wall_clock_ms(&self) -> i64 {
+        SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+    }
+
+    fn sleep_until(&self, deadline: Instant) -> LocalBoxFuture<'static, ()> {
+        Box::pin(self.deadlines.sleep_until(deadline))
+    }
+
+    fn spawn(&self, task: LocalBoxFuture<'static, ()>) {
+        Self::spawn(self, task);
+    }
+
+    fn random(&self) -> u64 {
+        // From the kernel: a client must not be able to guess a journal's generation.
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        high ^ low
+    }
+}
+
+/// A connection that one task reads and writes at once. Both wait for readiness and lend the
+/// kernel no buffer, so either may be dropped while it waits.
+pub(crate) struct Socket(RefCell<glommio::net::TcpStream>);
+
+impl Socket {
+    pub(crate) fn new(stream: std::net::TcpStream) -> Self {
+        // SAFETY: the descriptor is an open socket, and `into_raw_fd` gives up its only owner.
+        Self(RefCell::new(unsafe { glommio::net::TcpStream::from_raw_fd(stream.into_raw_fd()) }))
+    }
+
+    pub(crate) async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        poll_fn(|cx| Pin::new(&mut *self.0.borrow_mut()).poll_read(cx, buffer)).await
+    }
+
+    pub(crate) async fn write(&self, pieces: &[IoSlice<'_>]) -> io::Result<usize> {
+        poll_fn(|cx| Pin::new(&mut *self.0.borrow_mut()).poll_write_vectored(cx, pieces)).await
+    }
+}

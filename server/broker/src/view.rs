@@ -1,0 +1,67 @@
+//! The metadata that the cores have acted on, and which core has each partition.
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+use skidway_cluster::{Image, Topic, TopicId};
+use skidway_storage::PartitionId;
+use uuid::Uuid;
+
+use crate::core::CoreId;
+
+/// Cheap to clone.
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    pub(crate) image: Arc<Image>,
+    /// For each topic in the image, by partition. `None` is a partition whose log did not open.
+    pub(crate) places: OrdMap<TopicId, Arc<[Option<Place>]>>,
+    /// By place in `log.dirs`.
+    pub(crate) online: Vec<bool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub(crate) core: CoreId,
+    pub(crate) dir: usize,
+}
+
+/// How a request names a topic, which depends on its version.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum TopicKey {
+    Name(StrBytes),
+    Id(Uuid),
+}
+
+impl View {
+    pub(crate) fn topic(&self, key: &TopicKey) -> Result<&Arc<Topic>, ResponseError> {
+        match key {
+            TopicKey::Name(name) => {
+                self.image.topic(name).ok_or(ResponseError::UnknownTopicOrPartition)
+            }
+            TopicKey::Id(id) => {
+                self.image.topic_by_id(TopicId(*id)).ok_or(ResponseError::UnknownTopicId)
+            }
+        }
+    }
+
+    /// The core to ask about a partition.
+    pub(crate) fn route(
+        &self,
+        key: &TopicKey,
+        index: i32,
+    ) -> Result<(CoreId, PartitionId), ResponseError> {
+        let topic = self.topic(key)?.id;
+        Ok((self.owner(topic, index)?, PartitionId { topic: topic.0, index }))
+    }
+
+    pub(crate) fn owner(&self, topic: TopicId, index: i32) -> Result<CoreId, ResponseError> {
+        let place =
+            usize::try_from(index).ok().and_then(|index| self.places.get(&topic)?.get(index));
+        match place.ok_or(ResponseError::UnknownTopicOrPartition)? {
+            Some(place) if self.online[place.dir] => Ok(place.core),
+            _ => Err(ResponseError::KafkaStorageError),
+        }
+    }
+}

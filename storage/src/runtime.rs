@@ -18,7 +18,7 @@ pub trait Runtime {
     /// Must be cheap to drop before it is due, as most are.
     fn sleep_until(&self, deadline: Instant) -> LocalBoxFuture<'static, ()>;
 
-    /// The task runs to its end: nothing here is ever cancelled.
+    /// The task starts only once its caller waits, and runs to its end: none is ever cancelled.
     fn spawn(&self, task: LocalBoxFuture<'static, ()>);
 
     fn random(&self) -> u64;

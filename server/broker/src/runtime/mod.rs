@@ -1,10 +1,14 @@
 //! The executor of one core. This module and storage's disk are all that name glommio.
 //!
 //! Tasks are detached and run to their end, since glommio leaks memory for each that is cancelled.
+//!
+//! glommio's own preemption is switched off. In 0.12, a preemption that comes just before the tasks
+//! run is taken to mean that there are none, and the core sleeps with work to do. Both its timer
+//! and a `Latency::Matters` queue can cause that, so [`yield_if_needed`] keeps the time instead.
 
 mod deadlines;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::os::fd::{FromRawFd, IntoRawFd};
@@ -16,16 +20,17 @@ use std::time::{Duration, Instant, SystemTime};
 use futures_lite::{AsyncRead, AsyncWrite};
 use futures_util::future::LocalBoxFuture;
 use glommio::{
-    GlommioError, Latency, LocalExecutorBuilder, Placement, PoolPlacement, ReactorErrorKind,
-    Shares, TaskQueueHandle,
+    GlommioError, LocalExecutorBuilder, Placement, PoolPlacement, ReactorErrorKind, TaskQueueHandle,
 };
 use skidway_storage::Runtime;
 
 use self::deadlines::Deadlines;
 use crate::Error;
 
-/// How long a task may run before sockets and completions get a look.
-const PREEMPT_AFTER: Duration = Duration::from_micros(500);
+/// How long tasks may run before sockets and completions get a look.
+const TIME_SLICE: Duration = Duration::from_micros(500);
+
+const NEVER: Duration = Duration::from_secs(1 << 30);
 
 /// Registered buffers count against memlock, and ours are mostly larger than any pool would be.
 const REGISTERED_BYTES: usize = 64 << 10;
@@ -33,13 +38,13 @@ const REGISTERED_BYTES: usize = 64 << 10;
 /// A handle on the executor of the thread that it was given to.
 #[derive(Clone)]
 pub struct Executor {
-    queue: TaskQueueHandle,
     deadlines: Rc<Deadlines>,
 }
 
 /// Runs `main` to its end on an executor on this thread, pinned to `cpu` if one is given.
 pub fn block_on<T>(cpu: Option<usize>, main: impl AsyncFnOnce(Executor) -> T) -> Result<T, Error> {
     let builder = LocalExecutorBuilder::new(cpu.map_or(Placement::Unbound, Placement::Fixed))
+        .preempt_timer(NEVER)
         .io_memory(REGISTERED_BYTES)
         .blocking_thread_pool_placement(PoolPlacement::Unbound(1));
     let executor = builder.make().map_err(|error| match error {
@@ -49,9 +54,7 @@ pub fn block_on<T>(cpu: Option<usize>, main: impl AsyncFnOnce(Executor) -> T) ->
         other => Error::IoUring(other.to_string()),
     })?;
     Ok(executor.run(async {
-        let latency = Latency::Matters(PREEMPT_AFTER);
-        let queue = glommio::executor().create_task_queue(Shares::default(), latency, "serving");
-        let executor = Executor { queue, deadlines: Rc::default() };
+        let executor = Executor { deadlines: Rc::default() };
         let deadlines = executor.deadlines.clone();
         executor.spawn(async move { deadlines.drive(glommio::timer::sleep).await });
         main(executor).await
@@ -68,14 +71,24 @@ pub(crate) fn spawn_thread(
     thread.map_err(|cause| Error::System("start a thread", cause))
 }
 
-/// Lets other tasks run, if this one has had its share. A busy socket never yields by itself.
-pub(crate) async fn yield_if_needed() {
-    glommio::yield_if_needed().await;
+/// Ends the time slice if it is used up. A busy socket never yields by itself.
+pub async fn yield_if_needed() {
+    thread_local!(static SLICE_BEGAN: Cell<Instant> = Cell::new(Instant::now()));
+    // Reading the statistics resets them, and this one grows each time the executor polls for I/O.
+    let has_polled = !glommio::executor().executor_stats().total_runtime().is_zero();
+    if has_polled {
+        SLICE_BEGAN.set(Instant::now());
+    } else if SLICE_BEGAN.get().elapsed() > TIME_SLICE {
+        // Only that poll can end a timer, and it comes once no task is runnable.
+        glommio::timer::sleep(Duration::from_micros(1)).await;
+    }
 }
 
 impl Executor {
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
-        glommio::spawn_local_into(task, self.queue).expect("the queue is never removed").detach();
+        // Plain `spawn_local` would run the task at once, inside whatever the caller has borrowed.
+        let task = glommio::spawn_local_into(task, TaskQueueHandle::default());
+        task.expect("the default queue is always there").detach();
     }
 
     pub fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + use<> {

@@ -15,9 +15,10 @@ use skidway_quorum::random_topic_id;
 
 use super::{Call, Outcome, text};
 use crate::budget::Charge;
-use crate::connection::Answer;
+use crate::connection::{Answer, Hangup};
 use crate::view::{TopicKey, View};
 
+const NULL_NAMES_SINCE: i16 = 10;
 const TOPIC_IDS_SINCE: i16 = 12;
 
 /// With no authorizer, a bit is set for every operation that the resource has.
@@ -34,6 +35,9 @@ const INTERNAL_TOPICS: [&str; 3] =
 pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome {
     let asked = request.topics.filter(|topics| call.version > 0 || !topics.is_empty());
     let keys = match asked.as_deref().map(|asked| keys(asked, call.version)) {
+        Some(None) if call.version < NULL_NAMES_SINCE => {
+            return Err(Hangup::Malformed("a topic has no name"));
+        }
         Some(None) => return refuse(call, asked.unwrap_or_default()),
         keys => keys.flatten(),
     };

@@ -81,6 +81,8 @@ pub(crate) enum Hangup {
     Decode(#[from] DecodeError),
     #[error(transparent)]
     Encode(#[from] EncodeError),
+    #[error("malformed request: {0}")]
+    Malformed(&'static str),
     #[error("a produce with acks=0 failed, and has no other way to say so: {0}")]
     SilentProduce(String),
 }

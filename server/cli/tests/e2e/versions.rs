@@ -7,8 +7,8 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError::UnsupportedVersion;
 use kafka_protocol::messages::{
     ApiVersionsRequest, ApiVersionsResponse, CreateTopicsRequest, DeleteTopicsRequest,
-    FetchRequest, InitProducerIdRequest, ListOffsetsRequest, MetadataRequest,
-    OffsetForLeaderEpochRequest, ProduceRequest,
+    FetchRequest, FindCoordinatorRequest, InitProducerIdRequest, ListOffsetsRequest,
+    MetadataRequest, OffsetForLeaderEpochRequest, ProduceRequest,
 };
 use kafka_protocol::protocol::Request;
 use skidway_client::{Pending, request, wire};
@@ -43,6 +43,8 @@ fn exactly_the_working_apis_are_advertised_in_whole_ranges() {
         whole::<FetchRequest>(),
         whole::<ListOffsetsRequest>(),
         whole::<MetadataRequest>(),
+        // And it compresses with lz4 only if it sees this.
+        whole::<FindCoordinatorRequest>(),
         whole::<ApiVersionsRequest>(),
         whole::<CreateTopicsRequest>(),
         whole::<DeleteTopicsRequest>(),

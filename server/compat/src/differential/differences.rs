@@ -91,9 +91,6 @@ differences! {
         "create_topics::reported_settings", "preallocate": "false" => "true";
         "create_topics::reported_settings", "min.insync.replicas": "config_source: 3" => "config_source: 5";
     }
-    "The spelling of a setting's value" {
-        "create_topics::settings", "cleanup.policy=compact, delete preallocate=TRUE": "\"TRUE\"" => "\"true\"";
-    }
 }
 
 #[cfg(test)]

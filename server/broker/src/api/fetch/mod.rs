@@ -14,9 +14,9 @@ use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::fetch_response::{
-    EpochEndOffset, FetchableTopicResponse, PartitionData,
+    EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, PartitionData,
 };
-use kafka_protocol::messages::{FetchRequest, FetchResponse, TopicName};
+use kafka_protocol::messages::{BrokerId, FetchRequest, FetchResponse, TopicName};
 use skidway_protocol::encode_fetch;
 use skidway_storage::Watch;
 
@@ -30,6 +30,7 @@ use crate::connection::Answer;
 use crate::view::TopicKey;
 
 const STORAGE_ERROR_SINCE: i16 = 6;
+const LEADER_HINT_SINCE: i16 = 16;
 const READ_COMMITTED: i8 = 1;
 
 pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
@@ -58,10 +59,15 @@ pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
     partitions.sort_by_key(|(_, _, outcome)| outcome.as_ref().is_err_and(is_unknown));
     let mut records = Vec::with_capacity(partitions.len());
     let partitions = partitions.into_iter().map(|(topic, index, outcome)| {
+        let leader =
+            outcome.as_ref().err().and_then(|&error| leader_hint(call, error, &topic, index));
         let (partition, batches) =
             describe(call, outcome, request.isolation_level == READ_COMMITTED);
         records.push(batches);
-        (topic, partition.with_partition_index(index))
+        (
+            topic,
+            partition.with_partition_index(index).with_current_leader(leader.unwrap_or_default()),
+        )
     });
     let topics = by_topic(partitions).map(|(key, partitions)| {
         let topic = FetchableTopicResponse::default().with_partitions(partitions);
@@ -110,6 +116,21 @@ async fn read_within_budget(
 
 fn is_unknown(error: &ResponseError) -> bool {
     matches!(error, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId)
+}
+
+/// Saves a reader that has the wrong leader or epoch a Metadata request (KIP-951).
+fn leader_hint(
+    call: Call<'_>,
+    error: ResponseError,
+    topic: &TopicKey,
+    index: i32,
+) -> Option<LeaderIdAndEpoch> {
+    let is_stale =
+        matches!(error, ResponseError::NotLeaderOrFollower | ResponseError::FencedLeaderEpoch);
+    let view = (is_stale && call.version >= LEADER_HINT_SINCE).then(|| call.core.view())?;
+    let partition = view.topic(topic).ok()?.partitions.get(usize::try_from(index).ok()?)?;
+    let hint = LeaderIdAndEpoch::default().with_leader_id(BrokerId(partition.leader?.0));
+    Some(hint.with_leader_epoch(partition.leader_epoch))
 }
 
 fn describe(

@@ -28,7 +28,21 @@ pub struct Replayed {
     /// Whether the last process to use it stopped cleanly.
     pub was_clean: bool,
     /// By the name of each one's directory.
-    pub partitions: BTreeMap<String, Result<PartitionId>>,
+    pub partitions: BTreeMap<String, Result<Listed>>,
+}
+
+/// A partition that replay came upon.
+#[derive(Clone, Copy, Debug)]
+pub struct Listed {
+    pub id: PartitionId,
+    /// A segment and a place in it, up to which the journal showed the log to be synced.
+    pub(crate) synced: (Offset, BytePosition),
+}
+
+impl From<PartitionId> for Listed {
+    fn from(id: PartitionId) -> Self {
+        Self { id, synced: Default::default() }
+    }
 }
 
 /// Must end before any [`Shard`](crate::Shard) opens on `root`. A damaged journal is refused with
@@ -48,12 +62,13 @@ pub async fn replay(
     let mut journals: Vec<_> = names.iter().filter_map(|name| names::journal_core(name)).collect();
     journals.sort_unstable();
 
-    let mut was_clean = !journals.is_empty();
-    for &core in &journals {
-        was_clean &= replay.check(names::journal(root, core)).await?;
+    let mut unclosed = Vec::new();
+    for path in journals.iter().map(|&core| names::journal(root, core)) {
+        unclosed.extend(replay.check(&path).await?.map(|synced| (path, synced)));
     }
-    for &core in &journals {
-        replay.apply(names::journal(root, core)).await?;
+    let was_clean = !journals.is_empty() && unclosed.is_empty();
+    for (path, synced) in unclosed {
+        replay.apply(path, synced).await?;
     }
     replay.sync().await?;
 
@@ -72,8 +87,11 @@ pub async fn replay(
     }
     files.sync_dir(root).await?;
 
-    let identities = replay.identities.into_iter();
-    let partitions = identities.map(|(name, found)| (name, found.map(|found| found.partition)));
+    let listed = |identity: Identity| {
+        let synced = replay.synced.get(&identity).copied().unwrap_or_default();
+        Listed { id: identity.partition, synced }
+    };
+    let partitions = replay.identities.into_iter().map(|(name, found)| (name, found.map(listed)));
     Ok(Replayed { was_clean, partitions: partitions.collect() })
 }
 
@@ -83,6 +101,7 @@ struct Replay {
     /// More than one if an operator has copied a directory. Nothing here says which is the copy.
     dirs: BTreeMap<Identity, Vec<PathBuf>>,
     written: BTreeSet<PathBuf>,
+    synced: BTreeMap<Identity, (Offset, BytePosition)>,
 }
 
 impl Replay {
@@ -98,32 +117,40 @@ impl Replay {
                 dirs.entry(*identity).or_default().push(root.join(name));
             }
         }
-        Self { files, identities, dirs, written: BTreeSet::new() }
+        Self { files, identities, dirs, written: BTreeSet::new(), synced: BTreeMap::new() }
     }
 
-    /// Reads a journal through, and tells whether it was closed cleanly.
-    async fn check(&self, journal: PathBuf) -> Result<bool> {
-        let Some(mut reader) = Reader::open(self.files.direct(journal)).await? else {
-            return Ok(true);
+    /// Reads a journal through, and gives the position up to which it was synced. `None` if it was
+    /// closed cleanly.
+    async fn check(&self, journal: &Path) -> Result<Option<u64>> {
+        let Some(mut reader) = Reader::open(self.files.direct(journal.to_owned())).await? else {
+            return Ok(None);
         };
         // An entry with no directory was deleted or truncated, unless it might be this one's.
         let unidentified = self.identities.values().find_map(|found| found.as_ref().err());
-        while let Some(entries) = reader.next().await? {
-            let has_stray = entries.iter().any(|(identity, _)| !self.dirs.contains_key(identity));
+        let mut synced = 0;
+        while let Some(frame) = reader.next().await? {
+            let has_stray = frame.entries.iter().any(|(owner, _)| !self.dirs.contains_key(owner));
             if let Some(cause) = unidentified.filter(|_| has_stray) {
                 return Err(Error::clone(cause));
             }
+            synced = frame.synced;
         }
-        Ok(false)
+        Ok(Some(synced))
     }
 
-    async fn apply(&mut self, journal: PathBuf) -> Result<()> {
+    async fn apply(&mut self, journal: PathBuf, synced: u64) -> Result<()> {
         let Some(mut reader) = Reader::open(self.files.direct(journal)).await? else {
             return Ok(());
         };
         let mut gathered = Gathered::default();
-        while let Some(entries) = reader.next().await? {
-            entries.into_iter().for_each(|(identity, run)| gathered.add(identity, run));
+        while let Some(frame) = reader.next().await? {
+            for (identity, run) in frame.entries {
+                if frame.position < synced {
+                    self.synced.insert(identity, (run.segment, run.end()));
+                }
+                gathered.add(identity, run);
+            }
             if gathered.bytes >= GATHER_BYTES {
                 self.write(std::mem::take(&mut gathered)).await?;
             }

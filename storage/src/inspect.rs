@@ -65,8 +65,9 @@ impl<Report: FnMut(Finding<'_>)> Inspector<Report> {
     async fn journal(&mut self, file: Handle) -> Result<()> {
         let Some(mut reader) = Reader::open(file.clone()).await? else { return Ok(()) };
         let mut bytes = 0;
-        while let Some(entries) = reader.next().await? {
-            bytes += entries.iter().map(|(_, run)| (run.end() - run.position) as u64).sum::<u64>();
+        while let Some(frame) = reader.next().await? {
+            bytes +=
+                frame.entries.iter().map(|(_, run)| (run.end() - run.position) as u64).sum::<u64>();
         }
         (self.report)(Finding::Unreplayed(file.path(), bytes));
         Ok(())

@@ -25,7 +25,7 @@ pub mod sim;
 mod units;
 
 pub use cache::Cache;
-pub use directory::{Replayed, replay};
+pub use directory::{Listed, Replayed, replay};
 pub use error::{Error, Result};
 pub use files::FileLimits;
 pub use inspect::{Finding, inspect};

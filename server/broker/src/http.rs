@@ -1,6 +1,7 @@
 //! `/metrics` and `/ready`, served from the main thread.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -8,15 +9,32 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 
 use crate::metrics::Latencies;
 use crate::node::{Node, Phase};
 
-pub(crate) async fn serve(node: Arc<Node>, listener: TcpListener) {
+/// Any more wait, so that they cannot take the descriptors that logs need.
+const MAX_CONNECTIONS: usize = 8;
+
+/// A connection carries one request, and gets this long for all of it.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) async fn serve(node: Arc<Node>, mut listener: TcpListener) {
     let routes = Router::new().route("/metrics", get(metrics)).route("/ready", get(ready));
-    if let Err(error) = axum::serve(listener, routes.with_state(node)).await {
-        tracing::error!(%error, "the HTTP listener has stopped");
+    let service = TowerToHyperService::new(routes.with_state(node));
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let (stream, _) = Listener::accept(&mut listener).await;
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .serve_connection(TokioIo::new(stream), service.clone());
+        tokio::spawn(async move { drop((tokio::time::timeout(PATIENCE, connection).await, slot)) });
     }
 }
 

@@ -52,15 +52,21 @@ pub(crate) struct Census {
 
 #[derive(Default)]
 struct Counts {
+    ever: u64,
     total: usize,
     by_core: Vec<usize>,
     by_ip: HashMap<IpAddr, usize>,
 }
 
+/// Counts the connections that this process has accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ConnectionId(u64);
+
 /// A connection's place in the census, which it holds until it is closed.
 pub(crate) struct Admission {
     census: Census,
     core: usize,
+    pub(crate) id: ConnectionId,
     pub(crate) peer: SocketAddr,
     pub(crate) listener: Arc<str>,
 }
@@ -87,11 +93,13 @@ impl Census {
         let mut core = 0;
         self.counts.send_modify(|counts| {
             core = (0..counts.by_core.len()).min_by_key(|&core| counts.by_core[core]).unwrap_or(0);
+            counts.ever += 1;
             counts.total += 1;
             counts.by_core[core] += 1;
             *counts.by_ip.entry(peer.ip()).or_default() += 1;
         });
-        Some(Admission { census: self.clone(), core, peer, listener: listener.clone() })
+        let id = ConnectionId(self.counts.borrow().ever);
+        Some(Admission { census: self.clone(), core, id, peer, listener: listener.clone() })
     }
 }
 

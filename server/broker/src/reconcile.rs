@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use skidway_cluster::{ForgetDeleted, Image, Topic, TopicChange, TopicId};
-use skidway_storage::{Error as StorageError, LeaderEpoch, PartitionId, partition_dir_name};
+use skidway_storage::{
+    Error as StorageError, LeaderEpoch, Listed, PartitionId, partition_dir_name,
+};
 
 use crate::Error;
 use crate::core::{Assignment, CoreId};
@@ -19,7 +21,22 @@ use crate::view::{Place, View};
 const AT_ONCE_PER_CORE: usize = 16;
 
 /// The partitions' directories in one log directory, by name.
-pub(crate) type Listing = BTreeMap<String, Result<PartitionId, StorageError>>;
+pub(crate) type Listing = BTreeMap<String, Result<Listed, StorageError>>;
+
+/// The names of the partitions in `image` that none of the listings has.
+pub(crate) fn unlisted(image: &Image, listings: &[&Listing]) -> Vec<String> {
+    let partitions = image.topics().flat_map(|topic| {
+        (0..topic.partitions.len() as i32).map(|index| {
+            (partition_dir_name(&topic.name, index), PartitionId { topic: topic.id.0, index })
+        })
+    });
+    let is_listed = |name: &String, id| {
+        listings
+            .iter()
+            .any(|listing| matches!(listing.get(name), Some(Ok(found)) if found.id == id))
+    };
+    partitions.filter(|(name, id)| !is_listed(name, *id)).map(|(name, _)| name).collect()
+}
 
 pub(crate) struct Reconciler {
     node: Arc<Node>,
@@ -34,11 +51,15 @@ pub(crate) struct Reconciler {
 
 impl Reconciler {
     /// A log directory that is offline has no listing.
-    pub(crate) fn new(node: Arc<Node>, listings: Vec<Option<Listing>>, has_unlisted: bool) -> Self {
+    pub(crate) fn new(
+        node: Arc<Node>,
+        listings: Vec<Option<Listing>>,
+        lacks_a_directory: bool,
+    ) -> Self {
         let online: Vec<_> = listings.iter().map(Option::is_some).collect();
         Self {
             counts: vec![vec![0; listings.len()]; node.cores.len()],
-            lacks_a_directory: has_unlisted || online.contains(&false),
+            lacks_a_directory,
             listings: listings.into_iter().map(Option::unwrap_or_default).collect(),
             view: View { online, ..View::default() },
             node,
@@ -54,7 +75,7 @@ impl Reconciler {
     pub(crate) async fn recover(&mut self, image: Arc<Image>) -> Result<(), Error> {
         for (root, listing) in self.node.settings.log_dirs.iter().zip(&self.listings) {
             for (name, id) in
-                listing.iter().filter_map(|(name, id)| Some((name, id.as_ref().ok()?)))
+                listing.iter().filter_map(|(name, id)| Some((name, id.as_ref().ok()?.id)))
             {
                 let topic = TopicId(id.topic);
                 if image.topic_by_id(topic).is_none() && !image.is_deleted(self.node.id, topic) {
@@ -111,8 +132,8 @@ impl Reconciler {
     async fn delete(&mut self, topics: &BTreeSet<TopicId>) -> bool {
         let mut doomed = Vec::new();
         for (dir, listing) in self.listings.iter().enumerate() {
-            for (name, &id) in
-                listing.iter().filter_map(|(name, id)| Some((name, id.as_ref().ok()?)))
+            for (name, id) in
+                listing.iter().filter_map(|(name, id)| Some((name, id.as_ref().ok()?.id)))
             {
                 if topics.contains(&TopicId(id.topic)) {
                     let owner = self.view.owner(TopicId(id.topic), id.index).unwrap_or(CoreId(0));
@@ -160,11 +181,11 @@ impl Reconciler {
                     .clone()
                     .and_then(|settings| Ok((settings, self.choose_dir(&name, id, may_create)?)))
                 {
-                    Ok((settings, (dir, is_new))) => {
+                    Ok((settings, (dir, found))) => {
                         let epoch = LeaderEpoch(partition.leader_epoch);
                         let place = Place { core: self.choose_core(dir), dir };
                         assignments
-                            .push((place, Assignment { id, dir, name, is_new, epoch, settings }));
+                            .push((place, Assignment { id, dir, name, found, epoch, settings }));
                     }
                     Err(cause) => {
                         tracing::error!(partition = name, "a partition is offline: {cause}")
@@ -185,7 +206,7 @@ impl Reconciler {
         for (place, id, name, outcome) in outcomes {
             match outcome {
                 Ok(()) => {
-                    self.listings[place.dir].insert(name, Ok(id));
+                    self.listings[place.dir].insert(name, Ok(id.into()));
                     places.entry(TopicId(id.topic)).or_default()[id.index as usize] = Some(place);
                 }
                 Err(cause) => {
@@ -199,19 +220,19 @@ impl Reconciler {
             .extend(places.into_iter().map(|(topic, places)| (topic, Arc::from(places))));
     }
 
-    /// The log directory that has the partition, or else the emptiest; and whether it is new there.
+    /// The log directory that has the partition, with what was found there, or else the emptiest.
     fn choose_dir(
         &self,
         name: &str,
         id: PartitionId,
         may_create: bool,
-    ) -> Result<(usize, bool), String> {
+    ) -> Result<(usize, Option<Listed>), String> {
         let (mut holders, mut free) = (Vec::new(), Vec::new());
         for (dir, listing) in
             self.listings.iter().enumerate().filter(|&(dir, _)| self.view.online[dir])
         {
             match listing.get(name) {
-                Some(Ok(found)) if *found == id => holders.push(dir),
+                Some(&Ok(found)) if found.id == id => holders.push((dir, found)),
                 Some(Ok(_)) => {}
                 Some(Err(error)) => return Err(error.to_string()),
                 None => free.push(dir),
@@ -221,13 +242,13 @@ impl Reconciler {
             .into_iter()
             .min_by_key(|&dir| self.counts.iter().map(|core| core[dir]).sum::<usize>());
         match (&holders[..], emptiest) {
-            (&[dir], _) => Ok((dir, false)),
+            (&[(dir, found)], _) => Ok((dir, Some(found))),
             ([_, _, ..], _) => Err("several log directories have it; remove all but one".into()),
             ([], _) if !may_create => {
                 Err("it may be in a log directory that is missing or offline".into())
             }
             ([], None) => Err("another topic's directory has its name; move that away".into()),
-            ([], Some(dir)) => Ok((dir, true)),
+            ([], Some(dir)) => Ok((dir, None)),
         }
     }
 

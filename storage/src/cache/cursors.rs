@@ -14,8 +14,8 @@ const MAX_CURSORS: usize = 16_384;
 /// A reader that has not come back in this long makes way for others.
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 
-/// A log's serial number, and the offset that its reader will ask for.
-type Key = (u64, Offset);
+/// A log's serial number, a segment's base, and the offset that the reader will ask for.
+type Key = (u64, Offset, Offset);
 
 pub(crate) struct Cursors {
     budget: u64,

@@ -34,7 +34,8 @@ impl Disk for Uring {
     }
 
     async fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        let directory = Directory::open(dir).await.map_err(cause)?;
+        // glommio resolves a relative path here against no directory at all.
+        let directory = Directory::open(std::path::absolute(dir)?).await.map_err(cause)?;
         directory.sync().await.map_err(cause)?;
         directory.close().await.map_err(cause)
     }

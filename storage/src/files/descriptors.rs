@@ -4,8 +4,9 @@
 //! its write-back. So a file that is not here has nothing to sync.
 
 use std::cell::{Cell, RefCell};
-use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::ops::{Bound, Deref};
+use std::path::Path;
 use std::rc::Rc;
 
 use hashlink::LinkedHashMap;
@@ -19,7 +20,9 @@ pub(super) struct Descriptors {
     disk: Rc<dyn Disk>,
     health: Rc<Health>,
     /// Least recently used first.
-    open: RefCell<LinkedHashMap<PathBuf, Rc<Descriptor>>>,
+    open: RefCell<LinkedHashMap<Rc<Path>, Rc<Descriptor>>>,
+    /// The same paths, in which those of one directory lie together.
+    paths: RefCell<BTreeSet<Rc<Path>>>,
     /// How many stay open. Each lease may be opening one more, as may each sync of a directory.
     kept: usize,
     leases: Semaphore,
@@ -63,7 +66,15 @@ impl Descriptors {
         let leases = (limit / 8).max(2);
         let kept = limit.saturating_sub(2 * leases).max(1);
         let (leases, directories) = (Semaphore::new(leases), Semaphore::new(leases));
-        Self { disk, health, open: RefCell::default(), kept, leases, directories }
+        Self {
+            disk,
+            health,
+            open: RefCell::default(),
+            paths: RefCell::default(),
+            kept,
+            leases,
+            directories,
+        }
     }
 
     /// Hold one at a time. Only one task may ask to create any one file.
@@ -91,13 +102,23 @@ impl Descriptors {
         self.disk.sync_dir(dir).await.map_err(Error::io("sync", dir))
     }
 
-    /// Closes a file that is about to lose its name, without syncing it.
-    pub(super) async fn forget(&self, path: &Path) {
-        let descriptor = self.open.borrow_mut().remove(path);
-        if let Some(descriptor) = descriptor {
+    /// Closes, unsynced, the file or all files in the directory that is about to lose this name.
+    /// Some may have lost theirs already, to an operator.
+    pub(super) async fn forget(&self, name: &Path) {
+        let doomed: Vec<_> = {
+            let paths = self.paths.borrow();
+            let from_name = paths.range::<Path, _>((Bound::Included(name), Bound::Unbounded));
+            from_name.take_while(|path| path.starts_with(name)).cloned().collect()
+        };
+        for descriptor in doomed.iter().filter_map(|path| self.close(path)) {
             let _turn = descriptor.syncing.lock().await;
             descriptor.synced.set(u64::MAX);
         }
+    }
+
+    fn close(&self, path: &Path) -> Option<Rc<Descriptor>> {
+        self.paths.borrow_mut().remove(path);
+        self.open.borrow_mut().remove(path)
     }
 
     async fn open(&self, path: &Path, access: Access, mode: Mode) -> Result<Rc<Descriptor>> {
@@ -110,9 +131,10 @@ impl Descriptors {
             }
             file => (file?, false),
         };
-        let mut open = self.open.borrow_mut();
+        let (path, mut open) = (Rc::<Path>::from(path), self.open.borrow_mut());
+        self.paths.borrow_mut().insert(path.clone());
         // A reader may have opened it meanwhile.
-        let descriptor = open.entry(path.to_owned()).or_insert_with(|| {
+        let descriptor = open.entry(path).or_insert_with(|| {
             let (changes, synced, is_new, syncing) = Default::default();
             Rc::new(Descriptor { file, changes, synced, is_new, syncing })
         });
@@ -126,18 +148,21 @@ impl Descriptors {
     async fn make_room(&self) -> Result<()> {
         while let Some((path, descriptor)) = self.surplus() {
             self.sync_descriptor(&path, &descriptor).await?;
-            let mut open = self.open.borrow_mut();
-            let still_idle = open.get(&path).is_some_and(|cached| Rc::ptr_eq(cached, &descriptor))
-                && Rc::strong_count(&descriptor) == 2;
-            if still_idle && descriptor.synced >= descriptor.changes {
-                open.remove(&path);
+            // One count is the cache's and one is ours.
+            let is_cached =
+                self.open.borrow().get(&path).is_some_and(|file| Rc::ptr_eq(file, &descriptor));
+            if is_cached
+                && Rc::strong_count(&descriptor) == 2
+                && descriptor.synced >= descriptor.changes
+            {
+                self.close(&path);
             }
         }
         Ok(())
     }
 
     /// The idle file to close next, if the cache is full.
-    fn surplus(&self) -> Option<(PathBuf, Rc<Descriptor>)> {
+    fn surplus(&self) -> Option<(Rc<Path>, Rc<Descriptor>)> {
         let open = self.open.borrow();
         if open.len() < self.kept {
             return None;

@@ -99,20 +99,12 @@ impl Files {
         self.health.guard(self.descriptors.sync_dir(dir)).await
     }
 
-    /// Renames a synced file, or a directory after [`Self::close_dir`], durably.
+    /// Durable. Whatever is unsynced in the file, or in the directory's files, stays so.
     pub(crate) async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         self.descriptors.forget(from).await;
         self.descriptors.forget(to).await;
         self.change("rename", from, self.disk.rename(from, to)).await?;
         self.sync_dir(to.parent().expect("a file is in a directory")).await
-    }
-
-    /// Closes the files in `dir`, and gives up on syncing them.
-    pub(crate) async fn close_dir(&self, dir: &Path) -> Result<()> {
-        for name in self.list(dir).await? {
-            self.descriptors.forget(&dir.join(name)).await;
-        }
-        Ok(())
     }
 
     pub(crate) async fn remove_file(&self, path: &Path) -> Result<()> {

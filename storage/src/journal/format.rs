@@ -45,17 +45,12 @@ impl Header {
         FORMAT.seal(fields.map(u64::to_be_bytes).as_flattened()).into()
     }
 
-    /// `None` for a file whose header was never written.
-    pub(super) fn decode(path: &Path, block: &[u8]) -> Result<Option<Self>> {
-        if block.iter().all(|&byte| byte == 0) {
-            return Ok(None);
-        }
-        let header = FORMAT.open(path, block, |body| {
+    pub(super) fn decode(path: &Path, block: &[u8]) -> Result<Self> {
+        FORMAT.open(path, block, |body| {
             let mut field = || body.try_get_u64().ok();
             let (generation, capacity) = (field()?, field().filter(|&bytes| bytes > 0)?);
             Some(Self { generation, capacity, tail: field()?, prepared: field()? })
-        });
-        header.map(Some)
+        })
     }
 
     /// Where `position` lies in the file, and how many bytes follow before the ring wraps.
@@ -117,10 +112,12 @@ impl Draft {
     }
 }
 
-pub(super) struct Frame {
-    /// The frames before this position were durable when this one was made.
-    pub(super) synced: u64,
-    pub(super) entries: Vec<(Identity, Run)>,
+pub(crate) struct Frame {
+    pub(crate) position: u64,
+    /// The frames before this position were durable when this one was made, as was all that came
+    /// before their entries in the same logs.
+    pub(crate) synced: u64,
+    pub(crate) entries: Vec<(Identity, Run)>,
 }
 
 impl Frame {
@@ -137,8 +134,8 @@ impl Frame {
         if bytes.get_u32() != crc32c::crc32c(&bytes) {
             return None;
         }
-        let (_len, _generation, _position) = (bytes.get_u32(), bytes.get_u64(), bytes.get_u64());
-        let mut frame = Self { synced: bytes.get_u64(), entries: Vec::new() };
+        let (_len, _generation, position) = (bytes.get_u32(), bytes.get_u64(), bytes.get_u64());
+        let mut frame = Self { position, synced: bytes.get_u64(), entries: Vec::new() };
         while bytes.has_remaining() {
             let identity = Identity::decode(&mut bytes)?;
             let segment = Offset(bytes.try_get_i64().ok()?);

@@ -48,27 +48,33 @@ impl Journal {
         random: u64,
     ) -> Result<Self> {
         // Files of its own, so that a commit never queues behind writes to segments.
-        let file = Files::new(disk, health, FileLimits::default()).direct(path);
-        let old = Header::decode(file.path(), &file.read_prefix(BLOCK_BYTES).await?)?;
-        let capacity = whole_blocks(capacity);
-        let prepared = old.map_or(0, |old| old.prepared.min(capacity));
-        let header = Header { generation: random | 1, capacity, tail: 0, prepared };
-
-        // The file is never shorter than its header says, or that would be damage.
-        file.allocate(header.file_bytes()).await?;
-        file.sync().await?;
-        let journal = Self {
+        let files = Files::new(disk, health, FileLimits::default());
+        let file = files.direct(path);
+        let mut header = Header {
+            generation: random | 1,
+            capacity: whole_blocks(capacity),
+            tail: 0,
+            prepared: 0,
+        };
+        if file.size().await?.is_some() {
+            let old = Header::decode(file.path(), &file.read_prefix(BLOCK_BYTES).await?)?;
+            header.prepared = old.prepared.min(header.capacity);
+            format(&file, header).await?;
+        } else {
+            // Under another name, so that a journal without a header is always damage.
+            let draft = files.direct(file.path().with_added_extension("new"));
+            format(&draft, header).await?;
+            files.rename(draft.path(), file.path()).await?;
+        }
+        Ok(Self {
             file,
             header: Cell::new(header),
             writing_header: Mutex::default(),
             head: Cell::new(0),
             synced: Cell::new(0),
-            prepared: Cell::new(prepared),
+            prepared: Cell::new(header.prepared),
             preparing: Mutex::default(),
-        };
-        journal.update_header(|_| ()).await?;
-        journal.file.trim(BytePosition(header.file_bytes())).await?;
-        Ok(journal)
+        })
     }
 
     pub(crate) fn head(&self) -> u64 {
@@ -100,14 +106,15 @@ impl Journal {
         Ok(())
     }
 
-    /// Covers the frames that have completed. One call at a time.
+    /// Covers the frames that have completed.
     pub(crate) async fn sync(&self) -> Result<()> {
-        let head = self.head();
-        if self.synced.get() < head {
-            self.file.sync().await?;
-            self.synced.set(head);
-        }
-        Ok(())
+        if self.synced.get() < self.head() { self.file.sync().await } else { Ok(()) }
+    }
+
+    /// Has later frames say that those before `position` are synced, and with them every earlier
+    /// batch of the same logs, however it was written.
+    pub(crate) fn mark_synced(&self, position: u64) {
+        self.synced.set(position);
     }
 
     /// Frees the frames before `position`, whose bytes are now synced in their segments.
@@ -144,9 +151,21 @@ impl Journal {
         let _turn = self.writing_header.lock().await;
         let mut header = Header { prepared: self.prepared.get(), ..self.header.get() };
         change(&mut header);
-        self.file.write(BytePosition(0), vec![header.encode()]).await?;
-        self.file.sync().await?;
+        write_header(&self.file, header).await?;
         self.header.set(header);
         Ok(())
     }
+}
+
+/// At no point is the file shorter than its header says, since that would be damage.
+async fn format(file: &Handle, header: Header) -> Result<()> {
+    file.allocate(header.file_bytes()).await?;
+    file.sync().await?;
+    write_header(file, header).await?;
+    file.trim(BytePosition(header.file_bytes())).await
+}
+
+async fn write_header(file: &Handle, header: Header) -> Result<()> {
+    file.write(BytePosition(0), vec![header.encode()]).await?;
+    file.sync().await
 }

@@ -5,10 +5,9 @@
 
 use bytes::Bytes;
 
-use super::format::{FRAME_HEADER_BYTES, Frame, Header, MAX_FRAME_BYTES, Run};
+use super::format::{FRAME_HEADER_BYTES, Frame, Header, MAX_FRAME_BYTES};
 use crate::disk::{BLOCK_BYTES, whole_blocks};
 use crate::files::Handle;
-use crate::partition::Identity;
 use crate::{BytePosition, Error, Result};
 
 const WINDOW_BYTES: usize = 1 << 20;
@@ -25,26 +24,21 @@ pub(crate) struct Reader {
 impl Reader {
     /// `None` if the journal was closed by a clean stop.
     pub(crate) async fn open(file: Handle) -> Result<Option<Self>> {
-        let never_used = Header { generation: 1, capacity: 0, tail: 0, prepared: 0 };
         let header = Header::decode(file.path(), &file.read_prefix(BLOCK_BYTES).await?)?;
-        if let Some(header) = header {
-            if header.generation == Header::CLOSED {
-                return Ok(None);
-            }
-            let size = file.size().await?.unwrap_or(0);
-            if size < header.file_bytes() {
-                return Err(Error::damaged(file.path(), BytePosition(size), "it is cut short"));
-            }
+        if header.generation == Header::CLOSED {
+            return Ok(None);
         }
-        let header = header.unwrap_or(never_used);
+        let size = file.size().await?.unwrap_or(0);
+        if size < header.file_bytes() {
+            return Err(Error::damaged(file.path(), BytePosition(size), "it is cut short"));
+        }
         Ok(Some(Self { file, header, position: header.tail, window: Bytes::new(), window_at: 0 }))
     }
 
-    /// The entries of the next frame.
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<(Identity, Run)>>> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Frame>> {
         if let Some((frame, span)) = self.frame_at(self.position).await? {
             self.position += span;
-            return Ok(Some(frame.entries));
+            return Ok(Some(frame));
         }
         // No intact frame lies further than this from the one before a single damaged one.
         let reach = 2 * MAX_FRAME_BYTES as u64;

@@ -27,8 +27,7 @@ impl Log {
         };
         let Some(base) = base else { return self.check().map(|()| None) };
         let mut next = {
-            let _in_use = self.enter().await?;
-            let _turn = self.shard.host.cache.disk_reads.acquire().await;
+            let _reading = self.enter_to_read().await?;
             let index = self.index(base, IndexKind::Times).await?;
             last_offset_before(&index, base, timestamp).map_or(base, |older| older + 1)
         };

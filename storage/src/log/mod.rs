@@ -169,8 +169,16 @@ impl Log {
 
     /// Keeps the files where they are. Hold one at a time.
     async fn enter(&self) -> Result<RwLockReadGuard<'_, ()>> {
+        // Nobody queues behind a close, which may itself be waiting for a slow reader.
+        self.check()?;
         let in_use = self.in_use.read().await;
         self.check().map(|()| in_use)
+    }
+
+    /// Takes a turn at the disk first, so that a log is never held by a reader that waits for others.
+    async fn enter_to_read(&self) -> Result<impl Sized> {
+        let turn = self.shard.host.cache.disk_reads.acquire().await;
+        Ok((turn, self.enter().await?))
     }
 
     async fn wait_for(&self, reached: impl Fn(&Progress) -> bool) -> Result<()> {

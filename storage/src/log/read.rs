@@ -107,15 +107,14 @@ impl Log {
 
     async fn read_segment(self: &Rc<Self>, read: &mut Batches, limit: Limit) -> Result<()> {
         let cache = &self.shard.host.cache;
-        let parked = cache.cursors.take((self.serial, read.next)).await;
-        let _in_use = self.enter().await?;
-        let _turn = cache.disk_reads.acquire().await;
+        let base = self.state.borrow().summary.segment(read.next).base;
+        let parked = cache.cursors.take((self.serial, base, read.next)).await;
+        let _reading = self.enter_to_read().await?;
 
-        let (base, end) = {
+        let end = {
             let state = self.state.borrow();
-            let segment = state.summary.segment(read.next);
-            let in_memory = state.tail.first().filter(|held| held.segment == segment.base);
-            (segment.base, in_memory.map_or(segment.size, |held| held.position))
+            let in_memory = state.tail.first().filter(|held| held.segment == base);
+            in_memory.map_or(state.summary.segment(base).size, |held| held.position)
         };
         let mut scanner = match parked {
             Some(scanner) => scanner,
@@ -128,10 +127,10 @@ impl Log {
         scanner.chunk_bytes = limit.max_bytes.clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
 
         match self.scan(&mut scanner, read, limit).await {
-            Ok(()) if scanner.position() < end => self.park(scanner, read.next),
+            Ok(()) => self.park(scanner, base, read.next),
             Err(error) if read.batches.is_empty() => return Err(error),
             // The next read starts at the fault, and reports it.
-            _ => {}
+            Err(_) => {}
         }
         Ok(())
     }
@@ -185,12 +184,13 @@ impl Log {
     }
 
     /// Leaves the scanner for the reader's next fetch, reading ahead if the budget allows.
-    fn park(self: &Rc<Self>, mut scanner: Scanner, next: Offset) {
+    fn park(self: &Rc<Self>, mut scanner: Scanner, base: Offset, next: Offset) {
         let host = &self.shard.host;
-        let bytes = (scanner.buffered_bytes() + scanner.chunk_bytes) as u64;
+        let bytes = (scanner.buffered_bytes() + scanner.chunk_bytes)
+            .min(scanner.end - scanner.position()) as u64;
         let (place, may_buffer) =
-            host.cache.cursors.park((self.serial, next), bytes, host.runtime.now());
-        if !may_buffer {
+            host.cache.cursors.park((self.serial, base, next), bytes, host.runtime.now());
+        if !may_buffer || bytes == 0 {
             scanner.drop_buffer();
             drop(place.send(scanner));
             return;

@@ -69,9 +69,9 @@ impl Log {
         self.wait_for(|progress| progress.synced == progress.appended).await?;
         self.checkpoint().await?;
 
-        let _alone = self.in_use.write().await;
         self.state.borrow_mut().phase = Phase::Closed;
         self.wake_all();
+        let _alone = self.in_use.write().await;
         if self.writer.lock().await.is_some() {
             let active = self.state.borrow().summary.active().clone();
             let records = self.dir.records(active.base);

@@ -61,7 +61,14 @@ impl PartitionDir {
         file.sync().await
     }
 
-    pub(super) fn checkpoint_file(&self, sequence: u64) -> Handle {
+    /// Makes durable a checkpoint that an earlier process wrote. A sync alone might not: after one
+    /// has failed, the kernel goes on showing the pages and calls them clean.
+    pub(super) async fn rewrite_checkpoint(&self, sequence: u64) -> Result<()> {
+        let bytes = self.checkpoint_file(sequence).read_prefix(MAX_FILE_BYTES).await?;
+        self.save_checkpoint(sequence, bytes.into()).await
+    }
+
+    fn checkpoint_file(&self, sequence: u64) -> Handle {
         self.files.buffered(names::checkpoint(&self.path, sequence))
     }
 }

@@ -46,14 +46,12 @@ impl PartitionDir {
         self.files.create_dir(&draft.path).await?;
         draft.write_identity(names::IDENTITY, identity).await?;
         draft.save_checkpoint(0, Checkpoint::encode(0, identity, &first.summary)).await?;
-        self.files.close_dir(&draft.path).await?;
         self.files.rename(&draft.path, &self.path).await?;
         Ok(first)
     }
 
     /// Takes the name `scratch` first, so that the partition vanishes whole or not at all.
     pub(crate) async fn remove(&self, scratch: PathBuf) -> Result<()> {
-        self.files.close_dir(&self.path).await?;
         self.files.rename(&self.path, &scratch).await?;
         self.files.remove_dir(&scratch).await
     }

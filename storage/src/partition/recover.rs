@@ -3,22 +3,28 @@
 //!
 //! | Found | Meaning | Action |
 //! |---|---|---|
-//! | Damage after the checkpoint | A torn tail | Cut there, and remove later segments |
-//! | Damage before it | Corruption | Nothing here: the read that meets it fails |
+//! | Damage after the last sync that a checkpoint or the journal records | A torn tail | Cut there, and remove later segments |
+//! | Damage before it | Corruption | Keep what follows. The read that meets it fails |
 //! | No usable checkpoint | Unknown | Read everything, and keep what follows any damage |
 //! | The active segment ends before its checkpoint | Lost records | As above, then skip their offsets |
 //! | The oldest segments' files are gone | An operator made room | Start the log after them |
 
 use super::{Checkpoint, Expect, Identity, PartitionDir, Scanner, Summary};
 use crate::batch::Header;
-use crate::{BytePosition, Error, LogSettings, Offset, Result, names};
+use crate::{BytePosition, Error, LeaderEpoch, LogSettings, Offset, Result, names};
 
 pub(crate) struct Recovery<'a> {
     pub(crate) dir: &'a PartitionDir,
     pub(crate) identity: Identity,
     pub(crate) settings: &'a LogSettings,
+    /// The current one, which no batch can exceed.
+    pub(crate) epoch: LeaderEpoch,
     pub(crate) now_ms: i64,
 }
+
+type Place = (Offset, BytePosition);
+
+const EVERYWHERE: Place = (Offset(i64::MAX), BytePosition(0));
 
 /// What the files hold, before any is cut.
 struct Survey {
@@ -29,24 +35,30 @@ struct Survey {
     read_from: Offset,
     /// No batch that ends past this is kept.
     limit: Offset,
-    /// Whether damage is passed over, as corruption, or ends the log, as a torn tail.
-    keeps_past_damage: bool,
+    /// A segment and a place in it. Damage before that is corruption, and after it a torn tail.
+    synced: Place,
+    /// The base offset of the last batch that was read.
+    previous: Option<Offset>,
     differs_from_checkpoint: bool,
 }
 
 impl Survey {
+    fn was_synced(&self, position: BytePosition) -> bool {
+        (self.summary.active().base, position) < self.synced
+    }
+
     fn next_sequence(&self) -> u64 {
         self.sequence.map_or(0, |sequence| sequence + 1)
     }
 }
 
 impl Recovery<'_> {
-    pub(crate) async fn recover(&self) -> Result<Checkpoint> {
-        let survey = self.survey(None).await?;
+    /// `synced` is how far the journal showed the log to be synced.
+    pub(crate) async fn recover(&self, synced: Place) -> Result<Checkpoint> {
+        let survey = self.survey(None, synced).await?;
         self.cut_files(&survey).await?;
         if let Some(sequence) = survey.sequence {
-            // The last process may have died between writing it and syncing it.
-            self.dir.checkpoint_file(sequence).sync_inherited().await?;
+            self.dir.rewrite_checkpoint(sequence).await?;
             if !survey.differs_from_checkpoint {
                 return Ok(Checkpoint { sequence, summary: survey.summary });
             }
@@ -58,7 +70,7 @@ impl Recovery<'_> {
 
     /// Drops every batch that ends past `end`, from a log that is wholly checkpointed.
     pub(crate) async fn truncate(&self, end: Offset, renewed: Identity) -> Result<Checkpoint> {
-        let survey = self.survey(Some(end)).await?;
+        let survey = self.survey(Some(end), EVERYWHERE).await?;
         let sequence = survey.next_sequence();
         self.save(sequence, renewed, &survey.summary).await?;
         // From here on the journal's entries and the older checkpoint are void.
@@ -68,10 +80,11 @@ impl Recovery<'_> {
         Ok(Checkpoint { sequence: sequence + 1, summary: survey.summary })
     }
 
-    async fn survey(&self, limit: Option<Offset>) -> Result<Survey> {
+    async fn survey(&self, limit: Option<Offset>, synced: Place) -> Result<Survey> {
         let dir = self.dir.path();
         let bases = self.dir.segment_bases().await?;
         let (mut survey, once_synced) = self.choose_checkpoint(&bases, limit).await?;
+        survey.synced = survey.synced.max(synced);
 
         let read_from = survey.read_from;
         let mut later = bases.iter().copied().filter(|&base| base > read_from);
@@ -79,7 +92,7 @@ impl Recovery<'_> {
             && let Some(base) = later.next().filter(|&base| base < survey.limit)
         {
             let end = survey.summary.end();
-            if base < end || (base > end && !survey.keeps_past_damage) {
+            if base < end || (base > end && (base, BytePosition(0)) >= survey.synced) {
                 break;
             }
             self.roll(&mut survey, base).await?;
@@ -133,7 +146,8 @@ impl Recovery<'_> {
             summary,
             sequence: newest,
             limit,
-            keeps_past_damage: !is_current,
+            synced: if is_current { Place::default() } else { EVERYWHERE },
+            previous: None,
             differs_from_checkpoint: !is_current,
         };
         Ok((survey, once_synced))
@@ -146,36 +160,49 @@ impl Recovery<'_> {
         let size = BytePosition(file.size().await?.unwrap_or(0));
         let start = (active.size, Expect::BaseOffset(survey.summary.end()));
         let mut scanner = Scanner::new(file, start, size);
-        let mut previous = None;
         loop {
-            match scanner.next().await {
+            let position = scanner.position();
+            let damage = match scanner.next().await {
                 Ok(None) => return Ok(true),
                 Ok(Some((_, header, _))) if header.next_offset() > survey.limit => {
                     return Ok(false);
                 }
-                Ok(Some((position, header, _))) => {
-                    if !judge_epoch(survey, &header, previous) {
-                        return Ok(true);
-                    }
-                    survey.summary.add(&header, position, self.settings, self.now_ms);
-                    survey.differs_from_checkpoint = true;
-                    previous = Some(header.base_offset);
-                }
-                Err(error @ Error::Damaged { .. }) => {
-                    let keeps = survey.keeps_past_damage;
-                    if !scanner.at_padding() {
-                        let action =
-                            if keeps { "passing over damage" } else { "cutting a torn tail" };
-                        tracing::warn!(%error, "{action}");
-                    }
-                    if !keeps {
-                        return Ok(true);
-                    }
-                    scanner.skip_damage().await?;
-                }
+                Ok(Some((_, header, _))) if self.add(survey, header, position) => continue,
+                Ok(Some(_)) => scanner.damaged("the batch before this has an old epoch"),
+                Err(damage @ Error::Damaged { .. }) => damage,
                 Err(error) => return Err(error),
+            };
+            let is_corruption = survey.was_synced(position);
+            if scanner.position() > position || !scanner.at_padding() {
+                let action = if is_corruption { "passing over" } else { "cutting a torn tail" };
+                tracing::warn!(%damage, "{action}");
             }
+            if !is_corruption {
+                return Ok(true);
+            }
+            scanner.skip_damage().await?;
         }
+    }
+
+    /// False for a batch that is left over from an earlier use of the space.
+    ///
+    /// Epochs never fall, and never pass the current one. A batch whose epoch has rotted is kept,
+    /// but its epoch stays out of the history, so that a read of it fails.
+    fn add(&self, survey: &mut Survey, mut header: Header, position: BytePosition) -> bool {
+        let latest = survey.summary.epochs.latest();
+        if header.leader_epoch > self.epoch {
+            header.leader_epoch = latest.unwrap_or_default();
+        } else if Some(header.leader_epoch) < latest {
+            if !survey.was_synced(position) {
+                return false;
+            }
+            // Either this one has rotted, or the one before, if that stands alone in its epoch.
+            survey.previous.inspect(|&previous| survey.summary.epochs.retract(previous));
+        }
+        survey.summary.add(&header, position, self.settings, self.now_ms);
+        survey.previous = Some(header.base_offset);
+        survey.differs_from_checkpoint = true;
+        true
     }
 
     async fn roll(&self, survey: &mut Survey, base: Offset) -> Result<()> {
@@ -217,15 +244,4 @@ impl Recovery<'_> {
     async fn save(&self, sequence: u64, identity: Identity, summary: &Summary) -> Result<()> {
         self.dir.save_checkpoint(sequence, Checkpoint::encode(sequence, identity, summary)).await
     }
-}
-
-/// Whether to keep a batch, given that epochs never fall. In a tail, one that falls is left over
-/// from an earlier use of the space. Elsewhere it has rotted, or the batch before it has: if that
-/// one stands alone in its epoch, it takes the blame.
-fn judge_epoch(survey: &mut Survey, header: &Header, previous: Option<Offset>) -> bool {
-    let falls = Some(header.leader_epoch) < survey.summary.epochs.latest();
-    if let Some(previous) = previous.filter(|_| falls && survey.keeps_past_damage) {
-        survey.summary.epochs.retract(previous);
-    }
-    !falls || survey.keeps_past_damage
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::Shard;
 use crate::partition::{Checkpoint, Identity, PartitionDir, Recovery};
-use crate::{Error, Log, LogSettings, Offset, PartitionId, Result, names};
+use crate::{Error, LeaderEpoch, Listed, Log, LogSettings, Offset, PartitionId, Result, names};
 
 impl Shard {
     /// Makes an empty log, durably. `name` is from [`crate::partition_dir_name`], and must be free.
@@ -20,31 +20,36 @@ impl Shard {
         self.serve(name, identity, checkpoint, settings)
     }
 
-    /// Recovers a log. All that it keeps is synced before this returns.
+    /// Recovers a log whose current epoch is `epoch`. All that it keeps is synced by the end.
     pub async fn open_log(
         &self,
         name: &str,
-        partition: PartitionId,
+        listed: Listed,
+        epoch: LeaderEpoch,
         settings: LogSettings,
     ) -> Result<Rc<Log>> {
         let dir = self.dir(name);
         let identity = dir.identity().await?;
-        if identity.partition != partition {
+        if identity.partition != listed.id {
             return Err(Error::OtherTopic { path: dir.path().to_owned() });
         }
-        let checkpoint = self.recovery(&dir, identity, &settings).recover().await?;
-        self.serve(name, identity, checkpoint, settings)
+        let recovery =
+            Recovery { dir: &dir, identity, settings: &settings, epoch, now_ms: self.now_ms() };
+        let checkpoint = recovery.recover(listed.synced).await?;
+        self.serve(name, identity, checkpoint, settings).inspect(|log| log.raise_epoch(epoch))
     }
 
     /// Durably drops every batch that ends past `end`. The open log is closed, and this returns
     /// its successor, so nothing that was under way for the one can be taken for the other's.
     pub async fn truncate_log(&self, name: &str, end: Offset) -> Result<Rc<Log>> {
         let old = self.close_log(name).await?.ok_or(Error::Closed)?;
-        let (settings, renewed) = (old.settings(), self.new_identity(old.identity().partition));
-        let recovery = self.recovery(old.dir(), old.identity(), &settings);
-        let log = self.serve(name, renewed, recovery.truncate(end, renewed).await?, settings)?;
-        log.raise_epoch(old.epoch());
-        Ok(log)
+        let (dir, identity, epoch, settings) =
+            (old.dir(), old.identity(), old.epoch(), old.settings());
+        let recovery =
+            Recovery { dir, identity, settings: &settings, epoch, now_ms: self.now_ms() };
+        let renewed = self.new_identity(identity.partition);
+        let checkpoint = recovery.truncate(end, renewed).await?;
+        self.serve(name, renewed, checkpoint, settings).inspect(|log| log.raise_epoch(epoch))
     }
 
     /// Durably removes a partition's directory, whether or not its log is open.
@@ -85,13 +90,8 @@ impl Shard {
         Ok(log)
     }
 
-    fn recovery<'a>(
-        &self,
-        dir: &'a PartitionDir,
-        identity: Identity,
-        settings: &'a LogSettings,
-    ) -> Recovery<'a> {
-        Recovery { dir, identity, settings, now_ms: self.0.host.runtime.wall_clock_ms() }
+    fn now_ms(&self) -> i64 {
+        self.0.host.runtime.wall_clock_ms()
     }
 
     fn dir(&self, name: &str) -> PartitionDir {

@@ -62,6 +62,7 @@ impl Shared {
             syncs.current_deadline.set(syncs.next_deadline.take());
             let started = runtime.now();
             // Taken first: a sync covers only writes that had completed when it began.
+            let journal_head = self.journal.head();
             let unsynced: Vec<_> = logs.iter().map(|log| (log, log.unsynced())).collect();
 
             let segments = unsynced.iter().flat_map(|(log, (_, bases))| {
@@ -71,6 +72,7 @@ impl Shared {
                 future::zip(self.journal.sync(), run_all(SEGMENTS_AT_ONCE, segments)).await;
             journal.and(segments)?;
 
+            self.journal.mark_synced(journal_head);
             syncs.current_deadline.take();
             syncs.last_took.set(runtime.now() - started);
             (self.host.on_sync)(syncs.last_took.get());

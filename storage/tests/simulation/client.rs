@@ -8,7 +8,8 @@ use bytes::Bytes;
 use fastrand::Rng;
 use skidway_storage::batch::{Builder, Codec, Rules, Validated, validate};
 use skidway_storage::{
-    AppendError, Durability, LeaderEpoch, Limit, Log, Offset, ReadError, Result, Runtime, Shard,
+    AppendError, Durability, LeaderEpoch, Limit, Listed, Log, Offset, ReadError, Result, Runtime,
+    Shard,
 };
 use uuid::Uuid;
 
@@ -48,9 +49,13 @@ pub(crate) async fn read_from(log: &Rc<Log>, mut next: Offset) -> Result<Vec<Byt
 }
 
 impl Client {
-    /// `is_there` says whether the start found the partition's directory.
-    pub(crate) async fn run(mut self, is_there: bool, operations: usize) -> Result<()> {
-        let mut log = self.open(is_there).await?;
+    /// `listed` is what the start found of the partition.
+    pub(crate) async fn run(
+        mut self,
+        listed: Option<Result<Listed>>,
+        operations: usize,
+    ) -> Result<()> {
+        let mut log = self.open(listed.transpose()?).await?;
         for _ in 0..operations {
             match self.random.u32(..100) {
                 0..60 => self.append(&log).await?,
@@ -67,14 +72,16 @@ impl Client {
         Ok(())
     }
 
-    async fn open(&mut self, is_there: bool) -> Result<Rc<Log>> {
-        let (presence, id) = (self.model.borrow().presence, self.model.borrow().id);
-        let log = match (presence, is_there) {
-            (Presence::Absent, true) => panic!("a deleted partition is back"),
-            (Presence::Present, false) => panic!("a partition is gone"),
-            (Presence::Deleting, true) => return self.recreate().await,
-            (_, false) => return self.create().await,
-            (_, true) => self.shard.open_log(&self.name, id, self.machine.log).await?,
+    async fn open(&mut self, listed: Option<Listed>) -> Result<Rc<Log>> {
+        let (presence, epoch) = (self.model.borrow().presence, self.model.borrow().epoch);
+        let log = match (presence, listed) {
+            (Presence::Absent, Some(_)) => panic!("a deleted partition is back"),
+            (Presence::Present, None) => panic!("a partition is gone"),
+            (Presence::Deleting, Some(_)) => return self.recreate().await,
+            (_, None) => return self.create().await,
+            (_, Some(listed)) => {
+                self.shard.open_log(&self.name, listed, epoch, self.machine.log).await?
+            }
         };
         self.model.borrow_mut().presence = Presence::Present;
         let found = read_from(&log, Offset(0)).await?;
@@ -100,9 +107,9 @@ impl Client {
         self.create().await
     }
 
-    /// Several at once, so that journal frames and direct writes overtake each other.
+    /// Several at once, so that journal frames and direct writes overtake each other. Half the
+    /// time they are still in flight during the next operation.
     async fn append(&mut self, log: &Rc<Log>) -> Result<()> {
-        let mut waiting = Vec::new();
         let durability = match self.random.u32(..5) {
             0..3 => Durability::Synced,
             3 => Durability::Timed { within: TIMED_BOUND, max_records: 8 },
@@ -112,29 +119,26 @@ impl Client {
             log.room().await;
             let batch = self.next_batch();
             let receipt = log.append(&batch, durability).map_err(storage_error)?;
-            let header = self.model.borrow_mut().append(batch);
+            let header = self.model.borrow_mut().append(batch, durability == Durability::Synced);
             assert_eq!(
                 receipt.base_offset, header.base_offset,
                 "a new batch is called a duplicate"
             );
-            let (log, model, runtime) =
-                (log.clone(), self.model.clone(), self.machine.runtime.clone());
-            let (acknowledged, outcome) = tokio::sync::oneshot::channel();
-            self.machine.runtime.spawn(Box::pin(async move {
-                let stored = log.stored(receipt.next_offset).await;
-                if stored.is_ok() {
-                    let is_synced = durability == Durability::Synced;
-                    model.borrow_mut().acknowledge(receipt.next_offset, is_synced, runtime.now());
-                }
-                drop(acknowledged.send(stored));
-            }));
-            waiting.push(outcome);
+            let stored = self.stored(log, receipt.next_offset);
+            self.machine.runtime.spawn(Box::pin(async { drop(stored.await) }));
             self.machine.runtime.sleep(Duration::from_micros(self.random.u64(..300))).await;
         }
-        for outcome in waiting {
-            outcome.await.unwrap()?;
+        let end = self.model.borrow().end();
+        if self.random.bool() { self.stored(log, end).await } else { Ok(()) }
+    }
+
+    fn stored(&self, log: &Rc<Log>, end: Offset) -> impl Future<Output = Result<()>> + use<> {
+        let (log, model, runtime) = (log.clone(), self.model.clone(), self.machine.runtime.clone());
+        async move {
+            log.stored(end).await?;
+            model.borrow_mut().acknowledge(end, runtime.now());
+            Ok(())
         }
-        Ok(())
     }
 
     fn next_batch(&mut self) -> Validated {
@@ -163,7 +167,7 @@ impl Client {
         };
         let receipt = log.append(&sent, Durability::Synced).map_err(storage_error)?;
         assert_eq!(receipt.base_offset, header.base_offset, "a resend is stored twice");
-        log.stored(receipt.next_offset).await
+        self.stored(log, receipt.next_offset).await
     }
 
     async fn read(&mut self, log: &Rc<Log>) -> Result<()> {
@@ -171,12 +175,14 @@ impl Client {
         for _ in 0..self.random.u32(1..4) {
             let limit =
                 Limit { max_bytes: self.random.usize(..9000), at_least_one: self.random.bool() };
+            let is_behind = from < log.end_offset();
             let (batches, next) = read(log, from, limit).await?;
-            let model = self.model.borrow();
+            let mut model = self.model.borrow_mut();
+            model.acknowledge(next, self.machine.runtime.now());
             let expected = &model.entries[model.count_before(from)..];
             let first_fits = |size| limit.at_least_one || size <= limit.max_bytes;
             let has_some = expected.first().is_some_and(|entry| first_fits(entry.header.size));
-            assert_eq!(!batches.is_empty(), has_some);
+            assert_eq!(!batches.is_empty(), is_behind && has_some);
             assert!(batches.iter().eq(expected[..batches.len()].iter().map(|entry| &entry.bytes)));
             assert!(batches.len() < 2 || batches.concat().len() <= limit.max_bytes);
             from = next;
@@ -185,6 +191,8 @@ impl Client {
     }
 
     async fn look_up(&mut self, log: &Rc<Log>) -> Result<()> {
+        let end = self.model.borrow().end();
+        self.stored(log, end).await?;
         let timestamp = self.random.i64(0..log.end_offset().0 * 10 + 200);
         let found = log.first_at_or_after(timestamp).await?;
         let model = self.model.borrow();

@@ -4,14 +4,13 @@ use skidway_storage::batch::{Builder, Codec, Rules, validate};
 use skidway_storage::{Durability, Error, LeaderEpoch, Offset};
 
 use crate::machine::root;
-use crate::single::{NAME, Single, batch, segment};
+use crate::single::{EPOCH, NAME, Single, batch, segment};
 
 const BATCHES: i32 = 12;
 const VALUE_BYTES: usize = 300;
 
 fn stopped_log() -> Single {
     let mut single = Single::new(1, |_| ());
-    single.log().raise_epoch(LeaderEpoch(5));
     single.fill(0..BATCHES, VALUE_BYTES);
     single.stop();
     single
@@ -47,6 +46,52 @@ fn a_flipped_bit_anywhere_in_a_batch_fails_that_batch_alone() {
             assert_eq!(single.damage_found(), 1, "bit {bit}");
         }
     }
+}
+
+#[test]
+fn a_rotted_epoch_in_any_batch_spoils_neither_the_others_nor_the_epoch_of_the_log() {
+    for (damaged, epoch) in (0..BATCHES as usize).flat_map(|at| [(at, 1), (at, 1 << 20)]) {
+        let mut single =
+            Single::new(1, |machine| machine.log.segment_bytes = 4 * batch_bytes() as u64);
+        single.fill(0..BATCHES, VALUE_BYTES);
+        single.stop();
+        remove_checkpoints(&single);
+        single.edit(&segment(damaged as i64 / 4 * 4, "log"), |bytes| {
+            bytes[damaged % 4 * batch_bytes() + 12..][..4]
+                .copy_from_slice(&i32::to_be_bytes(epoch));
+        });
+        single.start().unwrap();
+        // With no history to go by, a lower epoch in the first batch is as likely as not. One in
+        // the second cannot be told from a higher one in the first.
+        let expected = match (damaged, epoch) {
+            (0, 1) => vec![],
+            (1, 1) => vec![0],
+            _ => vec![damaged as i64],
+        };
+        assert_eq!((single.unreadable(), single.log().epoch()), (expected, EPOCH), "{damaged}");
+    }
+}
+
+#[test]
+fn rot_before_a_sync_that_the_journal_records_is_not_a_torn_tail() {
+    let mut single = Single::new(1, |_| ());
+    single.fill(0..1, 10_000);
+    single.fill(1..5, VALUE_BYTES);
+    single.cut_power();
+    single.edit(&segment(0, "log"), |bytes| bytes[5000] ^= 1);
+    single.start().unwrap();
+    assert_eq!((single.unreadable(), single.log().end_offset()), (vec![0], Offset(5)));
+}
+
+#[test]
+fn a_partition_made_again_does_not_write_to_a_file_that_was_removed() {
+    let mut single = Single::new(1, |machine| machine.shard.files.open_files = 100);
+    single.fill(0..1, 10_000);
+    single.recreate(|disk| disk.tamper(&segment(0, "log"), None).unwrap());
+    single.fill(0..1, 10_000);
+    single.cut_power();
+    single.start().unwrap();
+    assert_eq!(single.read_all().len(), 1);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use skidway_storage::{Error, Offset};
 
 use crate::machine::root;
-use crate::single::{ID, NAME, Single, segment};
+use crate::single::{NAME, Single, segment};
 
 fn journal() -> std::path::PathBuf {
     root(0).join("journal-0.skidway")
@@ -54,11 +54,7 @@ fn replay_does_not_undo_a_truncation() {
 fn replay_puts_nothing_into_a_partition_made_again() {
     let mut single = Single::new(1, |_| ());
     single.fill(0..3, 100);
-    let (shard, settings) = (single.directory().shards[0].clone(), single.machine.log);
-    single.sim.run(async move {
-        shard.delete_log(NAME).await.unwrap();
-        shard.create_log(NAME, ID, settings).await.unwrap();
-    });
+    single.recreate(|_| ());
     single.cut_power();
     single.start().unwrap();
     assert_eq!(single.log().end_offset(), Offset(0));
@@ -66,7 +62,9 @@ fn replay_puts_nothing_into_a_partition_made_again() {
 
 #[test]
 fn a_journal_that_has_lost_synced_bytes_is_refused_and_nothing_is_changed() {
-    let edits: [fn(&mut Vec<u8>); 3] = [
+    let edits: [fn(&mut Vec<u8>); 5] = [
+        |bytes| bytes[..4096].fill(0),
+        Vec::clear,
         |bytes| bytes[2 * 4096 + 100] ^= 1,
         |bytes| bytes[30] ^= 1,
         |bytes| bytes.truncate(3 * 4096),

@@ -13,6 +13,7 @@ pub(crate) struct Entry {
     pub(crate) sent: Validated,
     pub(crate) header: Header,
     pub(crate) bytes: Bytes,
+    is_synced: bool,
     acknowledged_at: Option<Instant>,
 }
 
@@ -33,12 +34,14 @@ pub(crate) struct Model {
     /// How many must outlast kill -9, and how many a power cut too.
     acknowledged: usize,
     durable: usize,
+    /// Set during a truncation, when an acknowledgement promises nothing past this.
+    kept: Option<usize>,
 }
 
 impl Model {
     pub(crate) fn new(id: PartitionId) -> Self {
         let (presence, epoch) = (Presence::Absent, LeaderEpoch(0));
-        Self { id, presence, epoch, entries: Vec::new(), acknowledged: 0, durable: 0 }
+        Self { id, presence, epoch, entries: Vec::new(), acknowledged: 0, durable: 0, kept: None }
     }
 
     pub(crate) fn end(&self) -> Offset {
@@ -50,25 +53,36 @@ impl Model {
         self.entries.partition_point(|entry| entry.header.next_offset() <= offset)
     }
 
-    pub(crate) fn append(&mut self, sent: Validated) -> Header {
+    pub(crate) fn append(&mut self, sent: Validated, is_synced: bool) -> Header {
         let mut bytes = Vec::new();
         sent.write_to(&mut bytes, self.end(), self.epoch);
         let header = Header::parse(&bytes).unwrap();
-        self.entries.push(Entry { sent, header, bytes: bytes.into(), acknowledged_at: None });
+        self.entries.push(Entry {
+            sent,
+            header,
+            bytes: bytes.into(),
+            is_synced,
+            acknowledged_at: None,
+        });
         header
     }
 
-    pub(crate) fn acknowledge(&mut self, end: Offset, is_synced: bool, now: Instant) {
-        self.acknowledged = self.count_before(end);
-        self.entries[self.acknowledged - 1].acknowledged_at = Some(now);
-        if is_synced {
-            self.durable = self.acknowledged;
+    /// Notes that a producer or a reader has been told of the batches before `end`.
+    pub(crate) fn acknowledge(&mut self, end: Offset, now: Instant) {
+        for count in
+            self.acknowledged + 1..=self.count_before(end).min(self.kept.unwrap_or(usize::MAX))
+        {
+            let entry = &mut self.entries[count - 1];
+            entry.acknowledged_at.get_or_insert(now);
+            self.acknowledged = count;
+            self.durable = if entry.is_synced { count } else { self.durable };
         }
     }
 
     /// Releases the batches that end past `end` from every promise.
     pub(crate) fn begin_truncation(&mut self, end: Offset) {
         let kept = self.count_before(end);
+        self.kept = Some(kept);
         self.acknowledged = self.acknowledged.min(kept);
         self.durable = self.durable.min(kept);
         self.entries[kept..].iter_mut().for_each(|entry| entry.acknowledged_at = None);
@@ -77,7 +91,7 @@ impl Model {
     /// Says that exactly the first `count` batches are there, and synced.
     pub(crate) fn settle(&mut self, count: usize) {
         self.entries.truncate(count);
-        (self.acknowledged, self.durable) = (count, count);
+        (self.acknowledged, self.durable, self.kept) = (count, count, None);
     }
 
     pub(crate) fn lose_unsynced(&mut self) {

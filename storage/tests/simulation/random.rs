@@ -56,6 +56,10 @@ impl World {
 
     pub(crate) fn cut_power(&mut self) {
         self.sim.cut_power();
+        self.lose_unsynced();
+    }
+
+    fn lose_unsynced(&self) {
         self.models.iter().flatten().for_each(|model| model.borrow_mut().lose_unsynced());
     }
 
@@ -81,15 +85,20 @@ impl World {
             assert!(second.is_ok(), "a healthy directory failed: {second:?}");
         }
         // A failed sync loses as much as a power cut does.
-        if has_failed || self.random.u32(..3) > 0 {
+        if has_failed {
+            self.lose_unsynced();
+        }
+        if self.random.u32(..3) > 0 {
             self.cut_power()
         } else {
             self.sim.kill()
         }
-        if outcomes.is_some() && !has_failed {
+        let was_clean = outcomes.is_some() && !has_failed;
+        if was_clean {
             self.check_files();
-            self.spoil_derived_files();
         }
+        // Without a checkpoint a torn tail is kept as corruption, which the model does not describe.
+        self.spoil_derived_files(was_clean);
     }
 
     fn partition_dirs(&self) -> Vec<(PathBuf, Rc<RefCell<Model>>)> {
@@ -103,7 +112,7 @@ impl World {
     fn files(&mut self, dir: PathBuf) -> Vec<PathBuf> {
         let disk = self.machine.disk.clone();
         self.sim.run(async move {
-            let mut names = disk.list(&dir).await.unwrap();
+            let mut names = disk.list(&dir).await.unwrap_or_default();
             names.sort();
             names.iter().map(|name| dir.join(name)).collect()
         })
@@ -130,11 +139,11 @@ impl World {
     }
 
     /// Deletes, damages or ages files that follow from the records.
-    fn spoil_derived_files(&mut self) {
+    fn spoil_derived_files(&mut self, checkpoints_too: bool) {
         let dirs = self.partition_dirs();
         for path in dirs.into_iter().flat_map(|(dir, _)| self.files(dir)).collect::<Vec<_>>() {
             let name = path.to_string_lossy();
-            if !(name.ends_with("index") || name.contains("checkpoint")) {
+            if !(name.ends_with("index") || (checkpoints_too && name.contains("checkpoint"))) {
                 continue;
             }
             let mut bytes = self.machine.disk.contents(&path).unwrap();
@@ -169,10 +178,10 @@ async fn live(
     let directory = machine.start(&root, cores).await?;
     let clients = models.iter().map(|model| {
         let name = name(&model.borrow());
-        let is_there = directory.replayed.partitions.contains_key(&name);
+        let listed = directory.replayed.partitions.get(&name).cloned();
         let shard = directory.shards[random.usize(..cores)].clone();
         let (machine, model, random) = (machine.clone(), model.clone(), random.fork());
-        Client { machine, shard, name, model, random }.run(is_there, operations)
+        Client { machine, shard, name, model, random }.run(listed, operations)
     });
     join_all(clients).await.into_iter().collect::<Result<()>>()?;
     for shard in &directory.shards {

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use skidway_storage::batch::{Builder, Codec, Header, Rules, Validated, validate};
-use skidway_storage::sim::Simulation;
+use skidway_storage::sim::{SimDisk, Simulation};
 use skidway_storage::{
-    Durability, Error, Finding, Limit, Log, Offset, PartitionId, Result, inspect,
+    Durability, Error, Finding, LeaderEpoch, Limit, Log, Offset, PartitionId, Result, Runtime,
+    inspect,
 };
 use uuid::Uuid;
 
@@ -15,6 +17,7 @@ use crate::client;
 use crate::machine::{Directory, Machine, root};
 
 pub(crate) const NAME: &str = "events-0";
+pub(crate) const EPOCH: LeaderEpoch = LeaderEpoch(5);
 pub(crate) const ID: PartitionId = PartitionId { topic: Uuid::from_u128(1), index: 0 };
 
 /// One record of `size` bytes from producer 1, whose sequence is also its timestamp.
@@ -48,10 +51,12 @@ impl Single {
         let machine = self.machine.clone();
         self.running = Some(self.sim.run(async move {
             let directory = machine.start(&root(0), 1).await?;
-            let log = match directory.replayed.partitions.contains_key(NAME) {
-                true => directory.shards[0].open_log(NAME, ID, machine.log).await?,
-                false => directory.shards[0].create_log(NAME, ID, machine.log).await?,
+            let shard = &directory.shards[0];
+            let log = match directory.replayed.partitions.get(NAME) {
+                Some(listed) => shard.open_log(NAME, listed.clone()?, EPOCH, machine.log).await?,
+                None => shard.create_log(NAME, ID, machine.log).await?,
             };
+            log.raise_epoch(EPOCH);
             Ok::<_, Error>((directory, log))
         })?);
         Ok(())
@@ -93,6 +98,17 @@ impl Single {
         let shard = self.directory().shards[0].clone();
         let log = self.sim.run(async move { shard.truncate_log(NAME, Offset(end)).await.unwrap() });
         self.running.as_mut().unwrap().1 = log;
+    }
+
+    /// Deletes the partition and makes it again, after `meddle` has had its way.
+    pub(crate) fn recreate(&mut self, meddle: impl FnOnce(&SimDisk)) {
+        let (shard, machine) = (self.directory().shards[0].clone(), self.machine.clone());
+        self.sim.run(machine.runtime.sleep_until(machine.runtime.now() + Duration::from_secs(1)));
+        meddle(&machine.disk);
+        self.running.as_mut().unwrap().1 = self.sim.run(async move {
+            shard.delete_log(NAME).await.unwrap();
+            shard.create_log(NAME, ID, machine.log).await.unwrap()
+        });
     }
 
     /// The header of the batch that holds `offset`.

@@ -12,6 +12,7 @@ mod offset_for_leader_epoch;
 mod produce;
 mod scatter;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures_lite::FutureExt;
@@ -21,6 +22,7 @@ use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
 use skidway_protocol::{Decoded, Request, encode};
 
 pub(crate) use self::fetch::{SessionLimits, Sessions};
+use crate::budget::Charge;
 use crate::connection::{Answer, Connection, Hangup};
 use crate::core::Core;
 
@@ -55,21 +57,21 @@ impl Call<'_> {
 }
 
 /// A Produce is under way when this returns. Anything else starts when it is first polled.
-pub(crate) fn start(
-    connection: &Connection,
+pub(crate) fn start<'a>(
+    connection: &'a Connection,
     decoded: Decoded,
-    holds_memory: bool,
-) -> LocalBoxFuture<'_, Outcome> {
+    memory: &Arc<Charge>,
+) -> LocalBoxFuture<'a, Outcome> {
     let call = Call {
         connection,
         core: &connection.core,
         version: decoded.header.request_api_version,
         correlation_id: decoded.header.correlation_id,
         started: Instant::now(),
-        holds_memory,
+        holds_memory: memory.is_shared(),
     };
     match decoded.request {
-        Request::Produce(request) => produce::start(call, request).boxed_local(),
+        Request::Produce(request) => produce::start(call, request, memory.clone()).boxed_local(),
         Request::Fetch(request) => fetch::handle(call, request).boxed_local(),
         Request::ListOffsets(request) => list_offsets::handle(call, request).boxed_local(),
         Request::Metadata(request) => metadata::handle(call, request).boxed_local(),

@@ -1,6 +1,7 @@
 //! Produce: one batch for each partition, answered when all are stored.
 
 use std::hash::RandomState;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hashlink::LinkedHashMap;
@@ -15,6 +16,7 @@ use skidway_storage::producers::SequenceError;
 
 use super::scatter::{by_topic, scatter};
 use super::{Call, Outcome, text};
+use crate::budget::Charge;
 use crate::connection::{Answer, Hangup};
 use crate::core::{Append, AppendFailure, Appended, client_error};
 use crate::view::TopicKey;
@@ -24,7 +26,11 @@ const ZSTD_SINCE: i16 = 7;
 const TOPIC_IDS_SINCE: i16 = 13;
 
 /// The batches are on their way to their cores when this returns, which fixes their order.
-pub(super) fn start(call: Call<'_>, request: ProduceRequest) -> impl Future<Output = Outcome> {
+pub(super) fn start(
+    call: Call<'_>,
+    request: ProduceRequest,
+    memory: Arc<Charge>,
+) -> impl Future<Output = Outcome> {
     // Of two batches for one partition, Kafka takes the last.
     let mut batches = LinkedHashMap::with_hasher(RandomState::new());
     for topic in request.topic_data {
@@ -57,7 +63,9 @@ pub(super) fn start(call: Call<'_>, request: ProduceRequest) -> impl Future<Outp
         Ok((core, Append { partition, records, may_be_zstd: call.version >= ZSTD_SINCE }))
     });
     let appends: Vec<_> = appends.collect();
-    let outcomes = scatter(appends, move |core, batches| call.core.mailbox(core).append(batches));
+    let outcomes = scatter(appends, move |core, batches| {
+        call.core.mailbox(core).append(call.connection.admission.id, batches, memory.clone())
+    });
 
     async move {
         let outcomes = outcomes.await;

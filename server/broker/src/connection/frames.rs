@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_lite::FutureExt;
 use skidway_protocol::{SIZE_PREFIX_BYTES, frame_size};
 
-use super::{Connection, Hangup, STEP_BYTES};
+use super::{Connection, Hangup, MAX_IN_FLIGHT, STEP_BYTES};
 use crate::budget::{ALLOWANCE_BYTES, Charge};
 
 /// Small requests arrive several to a read. The rest of a large one is read in place.
@@ -27,11 +27,11 @@ impl<'a> Frames<'a> {
         Self { connection, buffer: Box::new([0; BUFFER_BYTES]), unread: 0..0 }
     }
 
-    /// A frame without its size prefix, or `None` if the client has closed its side.
-    pub(super) async fn next(&mut self) -> Result<Option<(Bytes, Charge)>, Hangup> {
+    /// The size of the next frame, or `None` if the client has closed its side.
+    pub(super) async fn next_size(&mut self) -> Result<Option<usize>, Hangup> {
         let connection = self.connection;
         let idle = async {
-            drop(connection.turn(false).await);
+            drop(connection.turns(MAX_IN_FLIGHT).await);
             connection.idle_timeout().await;
             Err(Hangup::Idle)
         };
@@ -40,8 +40,11 @@ impl<'a> Frames<'a> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
             outcome => outcome?,
         }
-        let size = frame_size(prefix, connection.core.node.settings.socket_request_max_bytes)?;
+        Ok(Some(frame_size(prefix, connection.core.node.settings.socket_request_max_bytes)?))
+    }
 
+    pub(super) async fn read(&mut self, size: usize) -> Result<(Bytes, Charge), Hangup> {
+        let connection = self.connection;
         let (mut frame, mut memory) = (Vec::new(), Charge::default());
         while frame.len() < size {
             let arrived = frame.len();
@@ -56,7 +59,7 @@ impl<'a> Frames<'a> {
             frame.resize(size.min(frame.capacity()).min(arrived + STEP_BYTES), 0);
             connection.step(self.read_exact(&mut frame[arrived..]), memory.is_shared()).await?;
         }
-        Ok(Some((frame.into(), memory)))
+        Ok((frame.into(), memory))
     }
 
     async fn read_exact(&mut self, mut out: &mut [u8]) -> io::Result<()> {

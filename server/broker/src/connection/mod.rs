@@ -11,13 +11,14 @@ use std::future::pending;
 use std::io;
 use std::net::TcpStream;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_lite::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use skidway_protocol::{
-    DecodeError, ELEMENT_BYTES, EncodeError, FrameSizeError, Reply, Request, api_versions_fallback,
-    decode,
+    DecodeError, Decoded, ELEMENT_BYTES, EncodeError, FrameSizeError, Reply, Request,
+    api_versions_fallback, decode,
 };
 use tokio::sync::{Semaphore, SemaphorePermit, SetOnce, mpsc};
 
@@ -37,7 +38,7 @@ const STALL: Duration = Duration::from_secs(3);
 const STEP_BYTES: usize = 64 << 10;
 
 /// How long a client has to take its last replies when the broker stops.
-const LINGER: Duration = Duration::from_secs(3);
+const LINGER: Duration = Duration::from_secs(5);
 
 pub(crate) struct Connection {
     pub(crate) core: Rc<Core>,
@@ -73,6 +74,8 @@ pub(crate) enum Hangup {
     Socket(#[from] io::Error),
     #[error("it was idle for connections.max.idle.ms")]
     Idle,
+    #[error("the broker is stopping, and its last replies are still not taken")]
+    Stopping,
     #[error("it stalled while holding memory that others were waiting for")]
     Stalled,
     #[error(transparent)]
@@ -89,7 +92,7 @@ pub(crate) enum Hangup {
 
 struct InFlight<'a> {
     answer: LocalBoxFuture<'a, Result<Answer, Hangup>>,
-    _memory: Charge,
+    _memory: Arc<Charge>,
     _turn: SemaphorePermit<'a>,
 }
 
@@ -135,7 +138,9 @@ impl Connection {
             };
             reading = stop.or(self.read_requests(requests)).await;
             self.reading_ended.set(()).ok();
-            pending().await
+            self.core.stopping().await;
+            self.core.executor.sleep(LINGER).await;
+            Err(Hangup::Stopping)
         };
         read.or(self.write_replies(in_flight)).await?;
         reading
@@ -146,18 +151,24 @@ impl Connection {
         requests: mpsc::UnboundedSender<InFlight<'a>>,
     ) -> Result<(), Hangup> {
         let mut frames = Frames::new(self);
-        while let Some((frame, mut memory)) = frames.next().await? {
-            let frame_bytes = frame.len();
-            let (answer, turn) = match decode(frame) {
-                Ok(decoded) => {
-                    let bytes = frame_bytes + decoded.elements * ELEMENT_BYTES;
-                    self.request_memory.raise(&mut memory, bytes).await;
-                    let turn = self.turn(matches!(decoded.request, Request::Produce(_))).await;
-                    (api::start(self, decoded, memory.is_shared()), turn)
-                }
+        while let Some(size) = frames.next_size().await? {
+            // Before the frame takes memory, or a long poll ahead of it would keep that from others.
+            let mut turn = self.turns(1).await;
+            let (frame, mut memory) = frames.read(size).await?;
+            let decoded = decode(frame);
+            if let Ok(decoded) = &decoded {
+                self.request_memory
+                    .raise(&mut memory, size + decoded.elements * ELEMENT_BYTES)
+                    .await;
+            }
+            if !matches!(decoded, Ok(Decoded { request: Request::Produce(_), .. })) {
+                turn.merge(self.turns(MAX_IN_FLIGHT - 1).await);
+            }
+            let memory = Arc::new(memory);
+            let answer = match decoded {
+                Ok(decoded) => api::start(self, decoded, &memory),
                 Err(DecodeError::UnknownApiVersionsVersion { correlation_id, .. }) => {
-                    let answer = async move { Ok(api_versions_fallback(correlation_id).into()) };
-                    (answer.boxed_local(), self.turn(false).await)
+                    async move { Ok(api_versions_fallback(correlation_id).into()) }.boxed_local()
                 }
                 Err(error) => return Err(error.into()),
             };
@@ -167,9 +178,9 @@ impl Connection {
         Ok(())
     }
 
-    async fn turn(&self, may_overlap: bool) -> SemaphorePermit<'_> {
-        let turn = self.in_flight.acquire_many(if may_overlap { 1 } else { MAX_IN_FLIGHT });
-        turn.await.expect("the semaphore is never closed")
+    /// A Produce takes one turn, and any other request takes them all.
+    async fn turns(&self, count: u32) -> SemaphorePermit<'_> {
+        self.in_flight.acquire_many(count).await.expect("the semaphore is never closed")
     }
 
     async fn idle_timeout(&self) {
@@ -194,11 +205,7 @@ impl Connection {
             Err(Hangup::Stalled)
         };
         let idle = async {
-            let lingered = async {
-                self.core.stopping().await;
-                self.core.executor.sleep(LINGER).await;
-            };
-            self.idle_timeout().or(lingered).await;
+            self.idle_timeout().await;
             Err(Hangup::Idle)
         };
         async { Ok(transfer.await?) }.or(stalled).or(idle).await

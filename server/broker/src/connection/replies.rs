@@ -32,6 +32,9 @@ impl Connection {
                 unsent.extend(ready.reply.into_iter().flat_map(|reply| reply.into_chunks()));
                 answered.push((request, ready.memory));
 
+                if unsent.iter().map(Bytes::len).sum::<usize>() >= STEP_BYTES {
+                    break Ok(());
+                }
                 let Ok(mut following) = requests.try_recv() else { break Ok(()) };
                 match poll_once(&mut following.answer).await {
                     Some(ready) => (request, answer) = (following, ready),

@@ -1,15 +1,21 @@
-//! Validates and appends producers' batches. One task does so for the whole core, which keeps them
-//! in order; it waits for memory, and leaves waiting for the disk to others.
+//! Validates and appends producers' batches.
+//!
+//! Each connection with batches waiting has one task here, which keeps them in order. So a request
+//! that is slow to validate, or that waits for a slow disk, holds up only its own connection.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
-use skidway_storage::batch::{Rejection, Rules, TimestampType, validate};
+use skidway_storage::batch::{MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate};
 use skidway_storage::{AppendError, Offset, PartitionId, Receipt, Runtime};
 use tokio::sync::oneshot;
 
 use super::{Core, Replica};
+use crate::budget::Charge;
+use crate::listener::ConnectionId;
 use crate::runtime::yield_if_needed;
 
 pub(crate) struct Append {
@@ -20,6 +26,7 @@ pub(crate) struct Append {
 
 pub(super) struct AppendJob {
     pub(super) batches: Vec<Append>,
+    pub(super) memory: Arc<Charge>,
     pub(super) reply: oneshot::Sender<Vec<Result<Appended, AppendFailure>>>,
 }
 
@@ -41,12 +48,45 @@ pub(crate) enum AppendFailure {
 }
 
 impl Core {
-    pub(super) async fn append(&self, AppendJob { batches, reply }: AppendJob) {
+    pub(super) fn queue_append(self: &Rc<Self>, connection: ConnectionId, job: AppendJob) {
+        let mut queues = self.append_queues.borrow_mut();
+        let queue = queues.entry(connection).or_insert_with(|| {
+            let core = self.clone();
+            self.executor.spawn(async move {
+                while let Some(job) = core.next_append(connection) {
+                    core.append(job).await;
+                }
+            });
+            VecDeque::new()
+        });
+        queue.push_back(job);
+    }
+
+    /// A queue exists for just as long as its task.
+    fn next_append(&self, connection: ConnectionId) -> Option<AppendJob> {
+        let mut queues = self.append_queues.borrow_mut();
+        let job = queues.get_mut(&connection)?.pop_front();
+        if job.is_none() {
+            queues.remove(&connection);
+        }
+        job
+    }
+
+    async fn append(&self, AppendJob { batches, memory, reply }: AppendJob) {
         let mut receipts = Vec::with_capacity(batches.len());
+        // A few bytes can inflate to many bad records, so a request's batches share one allowance.
+        let mut record_errors_left = MAX_RECORD_ERRORS;
         for batch in batches {
-            receipts.push(self.append_batch(batch).await);
+            let mut receipt = self.append_batch(batch).await;
+            if let Err(AppendFailure::Rejected(rejection)) = &mut receipt {
+                rejection.truncate(record_errors_left.max(1));
+                record_errors_left =
+                    record_errors_left.saturating_sub(rejection.record_errors().len());
+            }
+            receipts.push(receipt);
             yield_if_needed().await;
         }
+        drop(memory);
         self.executor.spawn(async move {
             let mut outcomes = Vec::with_capacity(receipts.len());
             for receipt in receipts {

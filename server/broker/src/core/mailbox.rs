@@ -1,45 +1,40 @@
 //! How work reaches a core, from any thread, its own included.
 //!
 //! A sender makes a system call only if the core is asleep, so a busy core takes many messages for
-//! one wake-up. The queues need no bound of their own: whatever is in them is charged to the
+//! one wake-up. The queue needs no bound of its own: whatever is in it is charged to the
 //! budget of the connection that sent it.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
 use super::Core;
 use super::appends::{Append, AppendFailure, AppendJob, Appended};
+use crate::budget::Charge;
+use crate::listener::ConnectionId;
 use crate::runtime::yield_if_needed;
 
 enum Message {
     Task(Box<dyn FnOnce(Rc<Core>) + Send>),
+    Append(ConnectionId, AppendJob),
     Exit,
 }
 
-pub(crate) struct Mailbox {
-    messages: mpsc::UnboundedSender<Message>,
-    appends: mpsc::UnboundedSender<AppendJob>,
-}
+pub(crate) struct Mailbox(mpsc::UnboundedSender<Message>);
 
-pub(crate) struct Inbox {
-    messages: mpsc::UnboundedReceiver<Message>,
-    appends: mpsc::UnboundedReceiver<AppendJob>,
-}
+pub(crate) struct Inbox(mpsc::UnboundedReceiver<Message>);
 
 pub(crate) fn mailbox() -> (Mailbox, Inbox) {
-    let (messages, appends) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-    (
-        Mailbox { messages: messages.0, appends: appends.0 },
-        Inbox { messages: messages.1, appends: appends.1 },
-    )
+    let (sender, receiver) = mpsc::unbounded_channel();
+    (Mailbox(sender), Inbox(receiver))
 }
 
 impl Mailbox {
     /// Runs `work` on the core, in a task of its own.
     pub(crate) fn tell(&self, work: impl AsyncFnOnce(Rc<Core>) + Send + 'static) {
         let start = move |core: Rc<Core>| core.executor.clone().spawn(async { work(core).await });
-        drop(self.messages.send(Message::Task(Box::new(start))));
+        drop(self.0.send(Message::Task(Box::new(start))));
     }
 
     /// Like [`Self::tell`]. The work runs to its end even if nobody waits for the answer, so no
@@ -53,32 +48,32 @@ impl Mailbox {
         answer
     }
 
-    /// Appends in the order of the calls, and answers once all the batches are stored.
+    /// Appends after the connection's earlier batches, and answers once all these are stored.
+    /// `memory` is held for as long as they are, even if the connection closes.
     pub(crate) fn append(
         &self,
+        connection: ConnectionId,
         batches: Vec<Append>,
+        memory: Arc<Charge>,
     ) -> oneshot::Receiver<Vec<Result<Appended, AppendFailure>>> {
         let (reply, answer) = oneshot::channel();
-        drop(self.appends.send(AppendJob { batches, reply }));
+        drop(self.0.send(Message::Append(connection, AppendJob { batches, memory, reply })));
         answer
     }
 
     pub(crate) fn exit(&self) {
-        drop(self.messages.send(Message::Exit));
+        drop(self.0.send(Message::Exit));
     }
 }
 
 impl Inbox {
-    pub(super) async fn serve(self, core: Rc<Core>) {
-        let Self { mut messages, mut appends } = self;
-        let appender = core.clone();
-        core.executor.spawn(async move {
-            while let Some(job) = appends.recv().await {
-                appender.append(job).await;
+    pub(super) async fn serve(mut self, core: Rc<Core>) {
+        while let Some(message) = self.0.recv().await {
+            match message {
+                Message::Task(start) => start(core.clone()),
+                Message::Append(connection, job) => core.queue_append(connection, job),
+                Message::Exit => break,
             }
-        });
-        while let Some(Message::Task(start)) = messages.recv().await {
-            start(core.clone());
             yield_if_needed().await;
         }
     }

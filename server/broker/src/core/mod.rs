@@ -6,6 +6,7 @@ mod replica;
 mod shards;
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,11 +14,13 @@ use rustc_hash::FxHashMap;
 use skidway_storage::{Cache, PartitionId, Shard};
 use tokio::sync::watch;
 
+use self::appends::AppendJob;
 pub(crate) use self::appends::{Append, AppendFailure, Appended};
 pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
 pub(crate) use self::replica::{Replica, client_error};
 pub(crate) use self::shards::Assignment;
 use crate::budget::Budget;
+use crate::listener::ConnectionId;
 use crate::metrics::Latencies;
 use crate::node::{Node, Phase};
 use crate::runtime::Executor;
@@ -40,6 +43,7 @@ pub(crate) struct Core {
     /// By place in `log.dirs`, for those that have opened.
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
     replicas: RefCell<FxHashMap<PartitionId, Rc<Replica>>>,
+    append_queues: RefCell<FxHashMap<ConnectionId, VecDeque<AppendJob>>>,
     /// A copy of the node's, so that requests on different cores share no counter.
     view: RefCell<(watch::Receiver<View>, Rc<View>)>,
     is_stopping: watch::Sender<bool>,
@@ -66,6 +70,7 @@ impl Core {
             cache: Rc::new(Cache::new(capacity.tail_bytes, capacity.read_ahead_bytes)),
             shards: RefCell::default(),
             replicas: RefCell::default(),
+            append_queues: RefCell::default(),
             view: RefCell::new((views, Rc::default())),
             is_stopping: watch::Sender::new(false),
         });

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use skidway_config::TopicSettings;
 use skidway_storage::disk::Uring;
 use skidway_storage::{
-    Error, Host, LeaderEpoch, PartitionId, Replayed, Result, Shard, ShardSettings,
+    Error, Host, LeaderEpoch, Listed, PartitionId, Replayed, Result, Shard, ShardSettings,
 };
 
 use super::replica::log_settings;
@@ -16,7 +16,8 @@ pub(crate) struct Assignment {
     pub(crate) id: PartitionId,
     pub(crate) dir: usize,
     pub(crate) name: String,
-    pub(crate) is_new: bool,
+    /// `None` if it is to be made.
+    pub(crate) found: Option<Listed>,
     pub(crate) epoch: LeaderEpoch,
     pub(crate) settings: TopicSettings,
 }
@@ -61,11 +62,11 @@ impl Core {
     }
 
     pub(crate) async fn serve_partition(&self, partition: &Assignment) -> Result<()> {
-        let Assignment { id, dir, ref name, is_new, epoch, ref settings } = *partition;
+        let Assignment { id, dir, ref name, found, epoch, ref settings } = *partition;
         let shard = self.shard(dir)?;
-        let log = match is_new {
-            true => shard.create_log(name, id, log_settings(settings)).await?,
-            false => shard.open_log(name, id, log_settings(settings)).await?,
+        let log = match found {
+            Some(found) => shard.open_log(name, found, epoch, log_settings(settings)).await?,
+            None => shard.create_log(name, id, log_settings(settings)).await?,
         };
         log.raise_epoch(epoch);
         self.replicas.borrow_mut().insert(id, Rc::new(Replica::new(log, settings)));

@@ -16,7 +16,7 @@ const DEFAULT_CORE_BYTES: u64 = 512 << 20;
 const CHECKPOINT_BYTES: u64 = 512 << 20;
 
 /// Descriptors for what is neither a client nor a log: the quorum, listeners, HTTP, and rings.
-const NODE_FILES: u64 = 32;
+const NODE_FILES: u64 = 40;
 const CORE_FILES: u64 = 8;
 const MIN_SHARD_FILES: u64 = 8;
 

@@ -25,7 +25,7 @@ const TMPFS_MAGIC: u32 = 0x0102_1994;
 pub(super) struct LogDirs {
     /// By place in `log.dirs`. `None` is offline.
     dirs: Vec<Option<LogDir>>,
-    /// The directories that markers remember and that are not here, by where they were last seen.
+    /// The directories that markers remember and that are not online, by where they were last seen.
     absent: BTreeMap<Uuid, String>,
     listed: Vec<String>,
 }
@@ -46,7 +46,7 @@ impl LogDirs {
             .iter()
             .zip(&markers)
             .filter_map(|(dir, marker)| Some((dir, marker.as_ref().ok()?.as_ref()?)));
-        let absent = check_markers(&marked.collect::<Vec<_>>(), node)?;
+        let mut absent = check_markers(&marked.collect::<Vec<_>>(), node)?;
         let listed: Vec<_> = paths.iter().map(|path| where_seen(path)).collect();
 
         let (mut dirs, mut first_failure) = (Vec::new(), None);
@@ -60,10 +60,12 @@ impl LogDirs {
                 dirs.push(None);
                 continue;
             }
+            let id = marker.as_ref().ok().and_then(|marker| Some(marker.as_ref()?.id));
             match marker.and_then(|marker| LogDir::open(path, marker)) {
                 Ok(dir) => dirs.push(Some(dir)),
                 Err(error @ Error::Directory { .. }) => {
                     tracing::error!(dir = ?path, %error, "a log directory is offline");
+                    absent.extend(id.map(|id| (id, seen.clone())));
                     first_failure.get_or_insert(error);
                     dirs.push(None);
                 }
@@ -71,7 +73,8 @@ impl LogDirs {
             }
         }
         match first_failure {
-            Some(error) if dirs.iter().all(Option::is_none) => Err(error),
+            // The one that failed may be the whole of a node. Going on would form a new cluster.
+            Some(error) if dirs.iter().flatten().all(|dir| dir.marker.is_none()) => Err(error),
             _ => Ok(Self { dirs, absent, listed }),
         }
     }

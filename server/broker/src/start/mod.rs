@@ -22,7 +22,7 @@ use self::cores::{Cores, Failures, Waiting};
 use self::log_dirs::LogDirs;
 use crate::listener::{self, Census};
 use crate::node::{Node, Phase};
-use crate::reconcile::Reconciler;
+use crate::reconcile::{Reconciler, unlisted};
 use crate::{Error, http};
 
 /// Where the broker listens.
@@ -125,6 +125,13 @@ async fn recover(
     }
     let replayed: Vec<_> = opened.into_iter().map(|dir| dir?.ok()).collect();
 
+    let listings: Vec<_> = replayed.iter().flatten().map(|dir| &dir.partitions).collect();
+    let unlisted = unlisted(&node.quorum.image(), &listings);
+    let lacks_a_directory = dirs.has_absent() || listings.len() < replayed.len();
+    for partition in unlisted.iter().filter(|_| !lacks_a_directory) {
+        tracing::warn!(partition, "a partition has no directory, so it starts empty");
+    }
+
     let endpoints = listeners.iter().map(|Bound { settings, address, .. }| {
         let port =
             if settings.advertised.port == 0 { address.port() } else { settings.advertised.port };
@@ -134,12 +141,12 @@ async fn recover(
         id: node.id,
         rack: node.settings.broker_rack.clone(),
         endpoints: endpoints.collect(),
-        clean: replayed.iter().flatten().all(|dir| dir.was_clean),
+        clean: unlisted.is_empty() && replayed.iter().flatten().all(|dir| dir.was_clean),
     };
     let image = node.quorum.register_broker(registration).await?.image;
 
     let listings = replayed.into_iter().map(|dir| Some(dir?.partitions)).collect();
-    let mut reconciler = Reconciler::new(node.clone(), listings, dirs.has_absent());
+    let mut reconciler = Reconciler::new(node.clone(), listings, lacks_a_directory);
     reconciler.recover(image).await?;
     if dirs.has_absent() && reconciler.serves_all() {
         dirs.forget_unlisted();

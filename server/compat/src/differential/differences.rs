@@ -55,8 +55,8 @@ differences! {
         "batch::header", "a wrong CRC": "base_offset: -1}" => "CorruptMessage, base_offset: -1, error_message: <text>";
         elsewhere "base_offset: -1, error_message: <text>" => "base_offset: -1";
     }
-    "Over 1,000 bad records in a batch" {
-        "batch::many_bad_records", "errors named out of 1001": "1001" => "1000";
+    "Over 100 bad records in a batch" {
+        "batch::many_bad_records", "errors named out of 101": "101" => "100";
     }
     "A batch that inflates past 128 MiB" {
         "batch::size_limit", "inflating past 128 MiB": "{log_start_offset: 0}" => "MessageTooLarge";

@@ -17,6 +17,10 @@ const ELEMENTS_PER_UNKNOWN_TAG: usize = 4;
 /// Kafka's limit, even where the encoding could say more.
 const MAX_TEXT_BYTES: usize = i16::MAX as usize;
 
+/// Handlers hash and compare a topic's name once for each of its partitions. So an item counts once
+/// more for every this many bytes of the text before its array. No valid name is as long.
+const TEXT_BYTES_PER_ELEMENT: usize = 256;
+
 const HEADER: &[Field] = &[
     field("request_api_key", Shape::Fixed(2)),
     field("request_api_version", Shape::Fixed(2)),
@@ -110,10 +114,18 @@ impl Walker<'_> {
     }
 
     fn untagged_fields(&mut self, fields: &[Field]) -> Result<(), Fault> {
-        for field in fields {
-            if field.tag.is_none() && field.is_in(self.version) {
+        let mut surcharge = 0;
+        for field in fields.iter().filter(|field| field.tag.is_none()) {
+            if field.is_in(self.version) {
                 self.field = field.name;
+                let (bytes_before, elements_before) = (self.rest.len(), self.elements);
                 self.value(&field.shape)?;
+                match field.shape {
+                    Shape::Text => {
+                        surcharge = (bytes_before - self.rest.len()) / TEXT_BYTES_PER_ELEMENT
+                    }
+                    _ => self.charge((self.elements - elements_before) * surcharge)?,
+                }
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use crate::batch::Malformed;
 
 /// How many of a batch's bad records are named. A few kilobytes can inflate to millions.
-pub const MAX_RECORD_ERRORS: usize = 1000;
+pub const MAX_RECORD_ERRORS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
@@ -41,6 +41,14 @@ impl Rejection {
         match self {
             Self::InvalidRecord { records, .. } | Self::InvalidTimestamp { records, .. } => records,
             _ => &[],
+        }
+    }
+
+    /// Blames no more than `count` records.
+    pub fn truncate(&mut self, count: usize) {
+        if let Self::InvalidRecord { records, .. } | Self::InvalidTimestamp { records, .. } = self {
+            records.truncate(count);
+            records.shrink_to_fit();
         }
     }
 

@@ -268,7 +268,7 @@ fn compacted_topic(probe: &mut Probe) -> Result<()> {
 
 fn many_bad_records(probe: &mut Probe) -> Result<()> {
     let topic = probe.topic("t", 1, &[("cleanup.policy", "compact")])?;
-    for count in [1000, 1001] {
+    for count in [100, 101] {
         let request = request::produce(&topic, [(0, at_times(Codec::None, &vec![2; count]))]);
         probe.ask_about(&format!("errors named out of {count}"), 13, &request, |response| {
             response.responses[0].partition_responses[0].record_errors.len()

@@ -69,6 +69,12 @@ impl Broker {
         self.setup.after(self.process)
     }
 
+    /// Waits for the broker to give up by itself, and returns what it wrote to standard error.
+    pub fn failure(mut self) -> String {
+        assert_eq!(self.process.wait().code(), Some(1), "a failure exits with status 1");
+        self.process.stderr()
+    }
+
     fn memory_bytes(&self, field: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid()))
             .expect("read the broker's status");

@@ -3,6 +3,7 @@
 
 use std::thread;
 
+use bytes::Bytes;
 use skidway_client::{Error, Topic, request, wire};
 use skidway_harness::Broker;
 
@@ -177,4 +178,48 @@ fn large_frames_that_together_exceed_the_budget_all_finish() {
     });
     assert_eq!(squeeze.modest.end_offset(&topic, 0), 20);
     squeeze.assert_memory_was_bounded();
+}
+
+/// One core, so one request budget, and a topic that takes batches larger than that.
+fn one_budget() -> (Broker, Client, Topic) {
+    let (broker, mut client) =
+        start(setup().cores(1).set("skidway.memory.bytes", MIN_MEMORY_BYTES));
+    let topic = client.create("large", 2, &[("max.message.bytes", "20000000")]);
+    (broker, client, topic)
+}
+
+/// Larger than the budget and the sockets' buffers together.
+fn huge_frame(topic: &Topic) -> Bytes {
+    wire::encode(1, 9, &request::produce(topic, [(0, batches::sized(16 * MIB))])).unwrap()
+}
+
+#[test]
+fn a_stalled_frame_is_closed_once_another_request_needs_its_memory() {
+    let (broker, mut client, topic) = one_budget();
+    let frame = huge_frame(&topic);
+    let mut stalled = Client::of(&broker);
+    stalled.send_raw(&frame[..frame.len() - 1]).unwrap();
+    stalled.assert_silent();
+
+    let sent = client.fill(&topic, 0, 1, 8 * MIB);
+    stalled.assert_closed("a stall while holding the budget");
+    client.assert_log(&topic, 0, &sent);
+}
+
+#[test]
+fn large_frames_queued_behind_long_polls_do_not_block_a_large_produce() {
+    let (broker, mut client, topic) = one_budget();
+    let poll = request::fetch(&topic, [(1, 0)]).with_min_bytes(1).with_max_wait_ms(i32::MAX);
+    let frame = huge_frame(&topic);
+    let mut parked = [(); 2].map(|()| Client::of(&broker));
+    for client in &mut parked {
+        client.post(&poll);
+        // Each sends as much as the broker will take.
+        let sent = frame.chunks(64 * KIB).try_for_each(|block| client.offer(block));
+        assert!(matches!(sent, Ok(()) | Err(Error::TimedOut)), "{sent:?}");
+    }
+
+    let batch = batches::sized(8 * MIB);
+    let offset = client.produce(&topic, 0, &batch).unwrap();
+    batches::assert_same(&batches::fetched(&client.fetch(&topic, 0, offset)), &[batch]);
 }

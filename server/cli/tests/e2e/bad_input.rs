@@ -3,7 +3,7 @@
 
 use bytes::{BufMut, Bytes};
 use fastrand::Rng;
-use kafka_protocol::ResponseError::MessageTooLarge;
+use kafka_protocol::ResponseError::{InvalidRecord, MessageTooLarge};
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, MetadataRequest};
 use kafka_protocol::protocol::Request;
 use skidway_client::{Error, Topic, request, wire};
@@ -11,7 +11,7 @@ use skidway_harness::Broker;
 use skidway_storage::batch::{Builder, Codec, HEADER_BYTES, MAX_INFLATED_BYTES};
 
 use crate::rig::batches::{self, ATTRIBUTES_AT};
-use crate::rig::{Client, KIB, MIB, seeded, setup, start, versions};
+use crate::rig::{Client, KIB, MIB, outcome, seeded, setup, start, versions, wait_until};
 
 /// What refusing requests may add to the broker's peak memory, when none is to be inflated.
 const MODEST_BYTES: usize = 64 * MIB;
@@ -118,6 +118,36 @@ fn naming_one_thing_many_times_does_not_multiply_the_reply() {
 }
 
 #[test]
+fn a_huge_name_over_very_many_partitions_closes_the_connection() {
+    let trial = Trial::begin();
+    let topic = Topic::named(&"x".repeat(32_000));
+    let produce = request::produce(&topic, (0..200_000).map(|index| (index, Bytes::new())));
+    let fetch = request::fetch(&topic, (0..200_000).map(|index| (index, 0)));
+    trial.client().assert_closed_by(&wire::encode(1, 9, &produce).unwrap(), "such a Produce");
+    trial.client().assert_closed_by(&wire::encode(1, 4, &fetch).unwrap(), "such a Fetch");
+    trial.assert_harmless(2 * MODEST_BYTES);
+}
+
+#[test]
+fn many_bad_records_in_many_partitions_do_not_multiply_the_reply() {
+    const CORES: usize = 2;
+    const PARTITIONS: i32 = 20;
+    let (_broker, mut client) = start(setup().cores(CORES));
+    let topic = client.create("table", PARTITIONS, &[("cleanup.policy", "compact")]);
+    let keyless = batches::of(Codec::Zstd, &["value"; 500]);
+    let produce = request::produce(&topic, (0..PARTITIONS).map(|index| (index, keyless.clone())));
+
+    let refused = client.ask(&produce).responses.remove(0).partition_responses;
+    assert_eq!(refused.len(), PARTITIONS as usize);
+    for partition in &refused {
+        assert_eq!(outcome(partition.error_code), Err(InvalidRecord));
+        assert_eq!(partition.record_errors.first().map(|error| error.batch_index), Some(0));
+    }
+    let named: usize = refused.iter().map(|partition| partition.record_errors.len()).sum();
+    assert!(named <= 100 * CORES + refused.len(), "{named} records were named");
+}
+
+#[test]
 fn a_produce_cut_off_by_a_close_stores_nothing() {
     let trial = Trial::begin();
     let sent = [(0, batches::sized(10)), (1, batches::sized(100 * KIB))];
@@ -145,11 +175,17 @@ fn a_batch_that_inflates_past_the_limit_is_too_large_under_every_codec() {
     trial.assert_harmless(4 * MAX_INFLATED_BYTES);
 }
 
+/// A small batch of zstd frames, which hold at least this many bytes between them.
+fn inflating_to(bytes: usize) -> Bytes {
+    const FRAME_BYTES: usize = 16 * MIB;
+    let frame = Builder::new(Codec::Zstd).record(0, None, Some(&vec![0; FRAME_BYTES])).build();
+    batches::with_payload(Codec::Zstd, &frame[HEADER_BYTES..].repeat(bytes.div_ceil(FRAME_BYTES)))
+}
+
 #[test]
 fn gigabytes_of_inflation_take_bounded_memory() {
     let trial = Trial::begin();
-    let frame = Builder::new(Codec::Zstd).record(0, None, Some(&vec![0; 16 * MIB])).build();
-    let four_gib = batches::with_payload(Codec::Zstd, &frame[HEADER_BYTES..].repeat(256));
+    let four_gib = inflating_to(4096 * MIB);
     let claims_four_gib = batches::with_payload(Codec::Snappy, &[0xff, 0xff, 0xff, 0xff, 0x0f]);
 
     let mut clients = [(); 4].map(|()| trial.client());
@@ -161,6 +197,23 @@ fn gigabytes_of_inflation_take_bounded_memory() {
     }
     // Each of two cores may be at the limit, while moving to a buffer of that size.
     trial.assert_harmless(5 * MAX_INFLATED_BYTES);
+}
+
+#[test]
+fn a_request_of_many_over_inflating_batches_is_overtaken_by_another_connections_produce() {
+    // Far more work than the test waits for. Timed mode keeps a slow sync out of the race.
+    const LAST: i32 = 250;
+    let (broker, mut client) = start(setup().cores(1).set("log.flush.interval.ms", 600_000));
+    let topic = client.create("events", LAST + 1, &[]);
+    let (sound, inflating) = (batches::sized(10), inflating_to(MAX_INFLATED_BYTES + 1));
+    // The sound batches at either end show how far the broker has come.
+    let batch_for = |index| (index, if index % LAST == 0 { &sound } else { &inflating }.clone());
+    let mut greedy = Client::of(&broker);
+    greedy.post(&request::produce(&topic, (0..=LAST).map(batch_for)));
+    wait_until("the long request is under way", || client.end_offset(&topic, 0) == 1);
+
+    assert_eq!(client.produce(&topic, LAST, &sound), Ok(0));
+    greedy.assert_silent();
 }
 
 /// Changes `bytes` in one place, favouring the values that break lengths and counts.

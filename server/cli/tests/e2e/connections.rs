@@ -1,13 +1,13 @@
-//! The limits on connections and on the size of a request.
+//! The limits on connections and on the size of a request, and the sockets' buffers.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 
 use kafka_protocol::messages::{ApiVersionsRequest, ProduceRequest};
-use rustix::net::{self, AddressFamily, SocketType};
+use rustix::net::{self, AddressFamily, SocketType, sockopt};
 use skidway_client::{Connection, Pending, request, wire};
 use skidway_harness::Broker;
 
-use crate::rig::{Client, KIB, batches, setup, start, wait_until};
+use crate::rig::{Client, KIB, batches, procfs, setup, start, wait_until};
 
 fn served_clients(broker: &Broker, count: usize) -> Vec<Client> {
     let mut clients: Vec<_> = (0..count).map(|_| Client::of(broker)).collect();
@@ -105,4 +105,20 @@ fn hundreds_of_clients_are_served_at_once() {
         answers.map(|answer| Client::base_offsets(answer)[0].unwrap()).collect();
     offsets.sort();
     assert!(offsets.into_iter().eq(0..300));
+}
+
+#[test]
+fn the_buffer_sizes_reach_an_accepted_socket() {
+    let (send, receive) = (40 * KIB, 72 * KIB);
+    let sized = setup().set("socket.send.buffer.bytes", send);
+    let broker = sized.set("socket.receive.buffer.bytes", receive).start();
+    let stream = TcpStream::connect(broker.address()).unwrap();
+    let peer = stream.local_addr().unwrap();
+    let mut client = Client(Connection::over(stream).unwrap());
+    assert!(client.is_served());
+
+    // Linux doubles what it is given, to allow for its own bookkeeping.
+    let accepted = procfs::accepted_socket(&broker, peer);
+    assert_eq!(sockopt::socket_send_buffer_size(&accepted), Ok(2 * send));
+    assert_eq!(sockopt::socket_recv_buffer_size(&accepted), Ok(2 * receive));
 }

@@ -20,6 +20,7 @@ mod log_tools;
 mod metadata;
 mod metrics;
 mod pipelining;
+mod process;
 mod produce;
 mod refusals;
 mod rig;

@@ -1,8 +1,12 @@
 //! `/metrics` and `/ready`.
 
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 use std::time::Instant;
 
-use crate::rig::{Client, http, setup, start, wait_until};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use crate::rig::{Client, KIB, http, procfs, setup, start, wait_until};
 
 #[test]
 fn a_broker_that_says_it_is_ready_is_ready_over_http() {
@@ -48,4 +52,29 @@ fn latencies_are_ordered_quantiles_in_microseconds() {
         let possible = 1.0..=started.elapsed().as_micros() as f64;
         assert!(possible.contains(&values[3]), "{operation}: {values:?}");
     }
+}
+
+#[test]
+fn idle_http_connections_leave_the_descriptors_to_clients_and_logs() {
+    const IDLE: usize = 200;
+    let limit = Rlimit { current: Some(IDLE as u64), maximum: Some(IDLE as u64) };
+    // Those that the broker does not accept wait in the backlog.
+    let broker = setup().set("socket.listen.backlog.size", 2 * IDLE).start_with(|command| {
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
+    });
+    let before = procfs::sockets(&broker).len();
+    let idle = [(); IDLE].map(|()| TcpStream::connect(broker.http_address()).unwrap());
+
+    let mut client = Client::of(&broker);
+    let topic = client.create("events", 2, &[]);
+    for partition in 0..2 {
+        let sent = client.fill(&topic, partition, 1, 100 * KIB);
+        client.assert_log(&topic, partition, &sent);
+    }
+    let taken = procfs::sockets(&broker).len() - before;
+    assert!(taken <= 20, "the broker holds {taken} more sockets");
+
+    drop(idle);
+    assert_eq!(http::get(&broker, "/ready").0, 200);
 }

@@ -59,6 +59,27 @@ fn two_brokers_never_share_a_directory() {
 }
 
 #[test]
+fn another_nodes_directory_is_left_untouched() {
+    let setup = setup().set("node.id", 7).start().terminate().set("node.id", 8);
+    let before = files::fingerprint(&setup.log_dir());
+    assert_mentions(&setup.refusal(), &[setup.log_dir().to_str().unwrap(), "node 7", "node.id"]);
+    assert_eq!(files::fingerprint(&setup.log_dir()), before);
+}
+
+#[test]
+fn the_directories_of_two_clusters_are_left_untouched() {
+    let [ours, theirs] = [(); 2].map(|()| setup().start().terminate());
+    let dirs = [ours.log_dir(), theirs.log_dir()];
+    let fingerprints = || dirs.each_ref().map(|dir| files::fingerprint(dir));
+    let before = fingerprints();
+
+    let names = dirs.each_ref().map(|dir| dir.to_str().unwrap());
+    let both = ours.set("log.dirs", names.join(","));
+    assert_mentions(&both.refusal(), &[names[0], names[1], "different clusters"]);
+    assert_eq!(fingerprints(), before);
+}
+
+#[test]
 fn a_log_directory_that_is_a_file_is_named() {
     let setup = setup();
     fs::write(setup.log_dir(), "").unwrap();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use kafka_protocol::ResponseError::UnsupportedVersion;
+use kafka_protocol::ResponseError::{CoordinatorNotAvailable, UnsupportedVersion};
 use kafka_protocol::messages::{
     ApiVersionsRequest, ApiVersionsResponse, CreateTopicsRequest, DeleteTopicsRequest,
     FetchRequest, FindCoordinatorRequest, InitProducerIdRequest, ListOffsetsRequest,
@@ -159,5 +159,25 @@ fn every_version_of_the_control_apis_works_without_asking_first() {
         let response = client.call(version, &request::delete_topic(version, &topic.name)).unwrap();
         let deleted = &response.responses[0];
         assert_eq!((outcome(deleted.error_code), &deleted.name), (Ok(()), &Some(topic.name)));
+    }
+}
+
+#[test]
+fn no_coordinator_is_available_at_any_version() {
+    let (_broker, mut client) = start(setup());
+    let nobody = (Err(CoordinatorNotAvailable), -1);
+    for version in versions::<FindCoordinatorRequest>() {
+        let find = FindCoordinatorRequest::default();
+        if version < 4 {
+            let found = client.call(version, &find.with_key("readers".into())).unwrap();
+            assert_eq!((outcome(found.error_code), found.node_id.0), nobody, "v{version}");
+        } else {
+            let find = find.with_coordinator_keys(vec!["readers".into(), "writers".into()]);
+            let found = client.call(version, &find).unwrap().coordinators;
+            assert!(found.iter().map(|found| &found.key).eq(&find.coordinator_keys), "v{version}");
+            for found in found {
+                assert_eq!((outcome(found.error_code), found.node_id.0), nobody, "v{version}");
+            }
+        }
     }
 }

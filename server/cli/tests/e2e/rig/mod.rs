@@ -4,6 +4,7 @@ pub(crate) mod batches;
 mod client;
 pub(crate) mod files;
 pub(crate) mod http;
+pub(crate) mod procfs;
 
 use std::process::Command;
 use std::str::FromStr;

@@ -65,7 +65,7 @@ impl Latencies {
 /// Prometheus's text format.
 impl fmt::Display for Latencies {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.produce.write(out, "produce", "From a Produce request's last byte to its reply.")?;
+        self.produce.write(out, "produce", "From reading a Produce request to its reply.")?;
         self.fetch.write(
             out,
             "fetch",

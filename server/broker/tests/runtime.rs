@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::mpsc as blocking;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use bytes::Bytes;
@@ -56,23 +56,27 @@ fn cores_that_share_a_cpu_never_sleep_with_work_to_do() {
 }
 
 #[test]
-fn a_task_that_never_waits_still_lets_events_in() {
-    let (finished, outcome) = blocking::channel();
-    thread::spawn(move || {
-        block_on(None, async |executor| {
-            let has_woken = Rc::new(Cell::new(false));
-            let (sleep, sleeper) = (executor.sleep(Duration::from_millis(5)), has_woken.clone());
-            executor.spawn(async move {
-                sleep.await;
-                sleeper.set(true);
-            });
-            while !has_woken.get() {
+fn a_task_that_has_used_its_slice_lets_events_in() {
+    let run = block_on(None, async |executor| {
+        for _ in 0..200 {
+            let (event, arrived) = oneshot::channel::<()>();
+            let is_seen = Rc::new(Cell::new(false));
+            let seer = is_seen.clone();
+            executor.spawn(async move { seer.set(arrived.await.is_ok()) });
+            yield_now().await;
+            yield_if_needed().await;
+
+            // A wake-up from another thread is delivered only when the executor polls.
+            thread::spawn(|| event.send(()).unwrap()).join().unwrap();
+            for _ in 0..2 {
+                let began = Instant::now();
+                while began.elapsed() < Duration::from_millis(1) {}
                 yield_if_needed().await;
             }
-            finished.send(()).unwrap();
-        })
+            assert!(is_seen.get());
+        }
     });
-    assert_eq!(outcome.recv_timeout(PATIENCE), Ok(()));
+    run.unwrap();
 }
 
 #[test]

@@ -14,11 +14,13 @@ use std::io::{self, IoSlice};
 use std::os::fd::{FromRawFd, IntoRawFd};
 use std::pin::Pin;
 use std::rc::Rc;
+use std::task::Poll;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
-use futures_lite::{AsyncRead, AsyncWrite};
+use futures_lite::{AsyncRead, AsyncWrite, FutureExt};
 use futures_util::future::LocalBoxFuture;
+use glommio::timer::Timer;
 use glommio::{
     GlommioError, LocalExecutorBuilder, Placement, PoolPlacement, ReactorErrorKind, TaskQueueHandle,
 };
@@ -74,14 +76,37 @@ pub(crate) fn spawn_thread(
 /// Ends the time slice if it is used up. A busy socket never yields by itself.
 pub async fn yield_if_needed() {
     thread_local!(static SLICE_BEGAN: Cell<Instant> = Cell::new(Instant::now()));
-    // Reading the statistics resets them, and this one grows each time the executor polls for I/O.
-    let has_polled = !glommio::executor().executor_stats().total_runtime().is_zero();
-    if has_polled {
+    if has_polled_for_io() {
         SLICE_BEGAN.set(Instant::now());
     } else if SLICE_BEGAN.get().elapsed() > TIME_SLICE {
-        // Only that poll can end a timer, and it comes once no task is runnable.
-        glommio::timer::sleep(Duration::from_micros(1)).await;
+        next_poll_for_io().await;
+        if has_polled_for_io() {
+            SLICE_BEGAN.set(Instant::now());
+        }
     }
+}
+
+/// Since the last call: reading the statistics resets them, and this one grows with each poll.
+fn has_polled_for_io() -> bool {
+    !glommio::executor().executor_stats().total_runtime().is_zero()
+}
+
+/// The executor polls once no task is runnable, and only a poll ends a timer that has been set.
+async fn next_poll_for_io() {
+    let (mut delay, mut timer) = (Duration::from_micros(1), None);
+    poll_fn(|cx| {
+        // A timer that is due at its first poll is never set, so try a longer one.
+        while timer.is_none() {
+            let mut attempt = Timer::new(delay);
+            if attempt.poll(cx).is_pending() {
+                timer = Some(attempt);
+                return Poll::Pending;
+            }
+            delay *= 2;
+        }
+        Poll::Ready(())
+    })
+    .await;
 }
 
 impl Executor {

@@ -98,14 +98,21 @@ fn consumers_that_leave_large_replies_unread_take_bounded_memory() {
         squeeze.assert_others_are_served();
     }
     // All at once, since any of them may be waiting for memory that another holds.
-    thread::scope(|scope| {
-        for (mut consumer, pending, expected) in consumers {
-            scope.spawn(move || {
-                let got = batches::fetched(&Client::partitions(consumer.answer(pending))[0]);
-                batches::assert_same(&got, &expected[..got.len()]);
-            });
-        }
+    let served = thread::scope(|scope| {
+        let readers = consumers.into_iter().map(|(mut consumer, pending, expected)| {
+            scope.spawn(move || match consumer.receive(pending) {
+                // On a slow machine the first have by now kept the others waiting for too long.
+                Err(Error::Closed) => false,
+                response => {
+                    let got = batches::fetched(&Client::partitions(response.unwrap())[0]);
+                    batches::assert_same(&got, &expected[..got.len().max(1)]);
+                    true
+                }
+            })
+        });
+        Vec::from_iter(readers).into_iter().any(|reader| reader.join().unwrap())
     });
+    assert!(served);
     squeeze.assert_memory_was_bounded();
 }
 

@@ -51,6 +51,16 @@ fn no_subcommand_means_serve() {
 }
 
 #[test]
+fn a_relative_log_directory_is_under_the_working_one() {
+    let broker = setup().set("log.dirs", "here/data").start();
+    let mut client = Client::of(&broker);
+    let topic = client.create("events", 1, &[]);
+    client.assert_round_trip(&topic, 0);
+    let setup = broker.kill().start().terminate();
+    assert!(setup.scratch().join("here/data/events-0/00000000000000000000.log").exists());
+}
+
+#[test]
 fn keys_that_do_nothing_are_reported_and_the_broker_starts() {
     let broker = setup().set("num.io.threads", 16).set("num.partitons", 3).start();
     assert_mentions(&broker.stderr(), &["num.io.threads", "num.partitons", "num.partitions"]);

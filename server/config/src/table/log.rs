@@ -59,7 +59,7 @@ pub(super) fn durability() -> Vec<Setting> {
         Setting::new("min.insync.replicas", INT.at_least(1))
             .default("1")
             .topic("min.insync.replicas")
-            .about("How many replicas must be in sync for a write with acks=all."),
+            .about("How many replicas must be in sync for a write with acks=all. As in Kafka, no more are asked for than there are."),
     ]
 }
 

@@ -3,12 +3,16 @@
 //! A broker is known only by its process and its wire protocol, so both are treated alike.
 
 mod broker;
+pub mod disk;
 mod kafka;
 mod process;
 pub mod producer_perf;
+pub mod report;
+pub mod results;
 mod skidway;
 pub mod topic;
 pub mod wait;
+pub mod workload;
 
 pub use broker::{Broker, Launch};
 pub use kafka::{Jvm, Kafka};

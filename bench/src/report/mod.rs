@@ -1,0 +1,1 @@
+//! Turns [`Results`](crate::results::Results) into tables, plots and files.

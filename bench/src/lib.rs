@@ -1,14 +1,24 @@
-//! Starts Skidway and Apache Kafka on loopback, and measures one against the other.
+//! Offers load to any Kafka-compatible broker, and measures Skidway against Apache Kafka.
 //!
 //! A broker is known only by its process and its wire protocol, so both are treated alike.
 
 mod broker;
+pub mod compare;
+pub mod cores;
 pub mod disk;
+pub mod journal;
 mod kafka;
+pub mod load;
+mod method;
+pub mod options;
+mod proc;
 mod process;
 pub mod producer_perf;
+mod progress;
 pub mod report;
 pub mod results;
+mod rig;
+pub mod run;
 mod skidway;
 pub mod topic;
 pub mod wait;

@@ -2,19 +2,35 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
-use skidway_bench::{Jvm, Kafka, Launch, producer_perf, wait};
+use skidway_bench::options::{Setting, setting};
+use skidway_bench::{Jvm, Kafka, Launch, compare, cores, journal, producer_perf, run, wait};
 
-/// Benchmarks Skidway against Apache Kafka. Needs Java 17 or later, and Maven.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Benchmarks any broker that speaks Kafka's protocol, and Skidway against Apache Kafka.
+///
+/// The commands that start Kafka need Java 17 or later, and Maven.
 #[derive(Debug, Parser)]
 #[command(version)]
 enum Command {
+    /// Offers a workload to a broker or cluster, and checks that every record comes back
+    Run(run::Options),
+    /// Starts Skidway and Kafka in turn on the same CPUs and drive, and runs workloads on each
+    Compare(compare::Options),
+    /// Tries Skidway's journal threshold over partition counts and append sizes
+    Journal(journal::Options),
+    /// Measures what a second core costs Skidway, and how evenly the two work
+    Cores(cores::Options),
+    /// Compares both brokers under Kafka's ProducerPerformance, on one CPU each
+    ProducerPerf(producer_perf::Options),
     /// Runs one Kafka node on loopback until interrupted, then removes its data
     Kafka {
         /// A setting of the broker; may be repeated
         #[arg(long = "override", value_name = "KEY=VALUE", value_parser = setting)]
-        settings: Vec<(String, String)>,
+        settings: Vec<Setting>,
         /// Confines the broker to this CPU
         #[arg(long)]
         cpu: Option<usize>,
@@ -24,26 +40,23 @@ enum Command {
     },
     /// Prints the class path of Kafka's broker, tools and client
     ClassPath,
-    /// Compares both brokers under Kafka's ProducerPerformance, on one CPU each
-    ProducerPerf(producer_perf::Options),
-}
-
-fn setting(text: &str) -> Result<(String, String)> {
-    let (key, value) = text.split_once('=').context("expected KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
 }
 
 fn main() -> Result<()> {
     let command = Command::parse();
     wait::catch_signals()?;
     match command {
+        Command::Run(options) => run::run(&options)?,
+        Command::Compare(options) => compare::run(&options)?,
+        Command::Journal(options) => journal::run(&options)?,
+        Command::Cores(options) => cores::run(&options)?,
+        Command::ProducerPerf(options) => producer_perf::run(&options)?,
         Command::Kafka { settings, cpu, dir } => {
             let mut broker = Kafka::fetch(Jvm::Tuned)?.start(&Launch { dir, settings, cpu })?;
             println!("ready kafka={}", broker.address());
             broker.supervise()?;
         }
         Command::ClassPath => println!("{}", Kafka::fetch(Jvm::Light)?.class_path()),
-        Command::ProducerPerf(options) => print!("{}", producer_perf::run(&options)?),
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tempfile::NamedTempFile;
 
+use crate::proc::Proc;
 use crate::wait;
 
 const LINES_IN_AN_ERROR: usize = 20;
@@ -65,22 +66,8 @@ impl Process {
         text(&self.stderr)
     }
 
-    /// User and system time of all its threads, past and present.
-    pub(crate) fn cpu_time(&self) -> Result<Duration> {
-        let ticks = self.stat(14)? + self.stat(15)?;
-        Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second().try_into()?)
-    }
-
-    pub(crate) fn rss_bytes(&self) -> Result<u64> {
-        Ok(self.stat(24)? * rustix::param::page_size() as u64)
-    }
-
-    /// A field of `/proc/PID/stat`, numbered as in proc(5).
-    fn stat(&self, field: usize) -> Result<u64> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
-        // The second field is the program's name, which may itself hold spaces and brackets.
-        let value = stat.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(field - 3));
-        Ok(value.with_context(|| format!("no field {field} in {stat:?}"))?.parse()?)
+    pub(crate) fn proc(&self) -> Proc {
+        Proc::of(self.child.id())
     }
 
     fn failure(&self, status: ExitStatus) -> anyhow::Error {
@@ -108,8 +95,8 @@ pub(crate) fn allowed_cpus() -> Result<Vec<usize>> {
     Ok((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect())
 }
 
-/// Runs `action` on one CPU. A process started meanwhile inherits the restriction.
-fn on_cpu<T>(cpu: usize, action: impl FnOnce() -> T) -> Result<T> {
+/// Runs `action` on one CPU. A process or thread started meanwhile inherits the restriction.
+pub(crate) fn on_cpu<T>(cpu: usize, action: impl FnOnce() -> T) -> Result<T> {
     let allowed = allowed_cpus()?;
     ensure!(allowed.contains(&cpu), "CPU {cpu} is not among those available, {allowed:?}");
     let before = sched_getaffinity(None)?;
@@ -163,9 +150,9 @@ mod tests {
     #[test]
     fn a_busy_child_accrues_cpu_time_until_its_handle_is_dropped() {
         let child = shell("while :; do :; done", None);
-        let busy = || Ok((child.cpu_time()? >= Duration::from_millis(50)).then_some(()));
+        let busy = || Ok((child.proc().cpu_time()? >= Duration::from_millis(50)).then_some(()));
         wait::until("CPU time", PATIENCE, busy).unwrap();
-        assert!((1 << 16..1 << 26).contains(&child.rss_bytes().unwrap()));
+        assert!((1 << 16..1 << 26).contains(&child.proc().rss_bytes().unwrap()));
 
         let entry = format!("/proc/{}", child.child.id());
         drop(child);

@@ -1,7 +1,9 @@
 //! All that a run or a comparison measured. Reports are made from this alone.
 
+use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use clap::ValueEnum;
 use hdrhistogram::Histogram;
 
 use crate::disk::Ceiling;
@@ -37,7 +39,7 @@ pub const SKIDWAY: &str = "Skidway";
 pub const KAFKA: &str = "Kafka";
 
 /// What an acknowledgement promises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Mode {
     /// Both brokers sync within a second
     Timed,
@@ -45,6 +47,12 @@ pub enum Mode {
     Synced,
     /// Nothing is set, so Skidway syncs before it acknowledges and Kafka never syncs
     Defaults,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.to_possible_value().expect("no mode is hidden").get_name())
+    }
 }
 
 /// What the clients saw in the measured window of one run at one rate.

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use kafka_protocol::error::ParseResponseErrorCode;
+use kafka_protocol::messages::CreateTopicsResponse;
 use skidway_client::{Connection, Topic, request};
 
 use crate::broker::PATIENCE;
@@ -15,15 +16,20 @@ pub fn create(
     partitions: i32,
     settings: &[(&str, &str)],
 ) -> Result<Topic> {
-    let response = broker.call(7, &request::create_topic(name, partitions, settings))?;
+    let topic = created(broker.call(7, &request::create_topic(name, partitions, settings))?)?;
+    let led = || records(broker, &topic, 0..partitions);
+    wait::until(&format!("leaders for {name}"), PATIENCE, led)?;
+    Ok(topic)
+}
+
+/// The one topic that a request was to create.
+pub(crate) fn created(response: CreateTopicsResponse) -> Result<Topic> {
     let result = response.topics.first().context("CreateTopics answered for no topic")?;
     if let Some(error) = result.error_code.err() {
         let message = result.error_message.as_deref().unwrap_or_default();
-        bail!("cannot create topic {name}: {error}: {message}");
+        bail!("cannot create topic {}: {error}: {message}", result.name.as_str());
     }
-    let topic = Topic { id: result.topic_id, ..Topic::named(name) };
-    wait::until(&format!("leaders for {name}"), PATIENCE, || records(broker, &topic, partitions))?;
-    Ok(topic)
+    Ok(Topic { id: result.topic_id, name: result.name.clone() })
 }
 
 /// Appends one batch, with acks=all.
@@ -39,10 +45,10 @@ pub fn append(broker: &mut Connection, topic: &Topic, partition: i32, batch: Byt
 }
 
 /// The sum of the partitions' end offsets, if the broker knows them all.
-pub fn records(broker: &mut Connection, topic: &Topic, partitions: i32) -> Result<Option<u64>> {
+pub fn records(broker: &mut Connection, topic: &Topic, partitions: impl Iterator<Item = i32>) -> Result<Option<u64>> {
     let mut request = request::list_offsets(topic, 0, request::LATEST);
     let asked = &mut request.topics[0].partitions;
-    *asked = (0..partitions).map(|index| asked[0].clone().with_partition_index(index)).collect();
+    *asked = partitions.map(|index| asked[0].clone().with_partition_index(index)).collect();
     let response = broker.call(1, &request)?;
     let ends = response.topics.iter().flat_map(|topic| &topic.partitions);
     Ok(ends.map(|end| u64::try_from(end.offset).ok()).sum())

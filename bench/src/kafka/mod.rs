@@ -48,6 +48,16 @@ impl Kafka {
         &self.class_path
     }
 
+    /// Its version, and how its JVM is run.
+    pub(crate) fn describe(&self) -> String {
+        let jar = self.class_path.rsplit_once("/kafka-clients-").map(|(_, rest)| rest);
+        let version = jar.and_then(|rest| rest.split_once(".jar")).unwrap_or_default().0;
+        let java = Command::new("java").arg("--version").output().map(|java| java.stdout);
+        let java = String::from_utf8_lossy(java.as_deref().unwrap_or_default());
+        let java = java.lines().next().unwrap_or_default();
+        format!("{version} on {java}, with {}", self.jvm.options().join(" "))
+    }
+
     /// `java` with Kafka on its class path, ready for a class's or a source file's name.
     /// Warnings go to standard error.
     pub fn java(&self) -> Command {

@@ -51,7 +51,7 @@ impl<'a> Load<'a> {
         let mut connection = Connection::connect(broker.address())?;
         let topic = topic::create(&mut connection, TOPIC, partitions, &[])?;
         let mut stored = || {
-            topic::records(&mut connection, &topic, partitions)?.context("a partition is offline")
+            topic::records(&mut connection, &topic, 0..partitions)?.context("a partition is offline")
         };
         let mut producer = self.spawn(broker, warm_up, total)?;
 
@@ -60,9 +60,9 @@ impl<'a> Load<'a> {
             let stored = stored()?;
             if stored >= warm_up { Ok(Some(stored)) } else { running.map(|()| None) }
         })?;
-        let cpu_at_start = broker.process.cpu_time()?;
+        let cpu_at_start = broker.process.proc().cpu_time()?;
         producer.wait(PATIENCE)?;
-        let cpu = broker.process.cpu_time()? - cpu_at_start;
+        let cpu = broker.process.proc().cpu_time()? - cpu_at_start;
 
         // The tool exits with success even when the broker refuses records.
         let stored_at_end = stored()?;

@@ -15,9 +15,16 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(codec: Codec) -> Self {
+        Self::with_capacity(codec, 0)
+    }
+
+    /// With room for this many bytes of records.
+    pub fn with_capacity(codec: Codec, record_bytes: usize) -> Self {
         let mut header = Header::EMPTY;
         header.set_codec(codec);
-        Self { header, bytes: vec![0; HEADER_BYTES] }
+        let mut bytes = Vec::with_capacity(HEADER_BYTES + record_bytes);
+        bytes.resize(HEADER_BYTES, 0);
+        Self { header, bytes }
     }
 
     pub fn producer(mut self, id: i64, epoch: i16, base_sequence: i32) -> Self {

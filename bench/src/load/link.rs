@@ -1,0 +1,160 @@
+//! A producer's connection to one broker. Nothing here blocks, so one thread serves them all.
+
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::{Buf, Bytes, BytesMut};
+use kafka_protocol::error::ParseResponseErrorCode;
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use rustix::event::{PollFd, PollFlags};
+use skidway_client::{Error, MAX_RESPONSE_BYTES, Pending, wire};
+
+use super::clock::{Micros, micros};
+
+/// The first with zstd.
+const PRODUCE_VERSION: i16 = 7;
+const SIZE_PREFIX_BYTES: usize = 4;
+
+pub(super) struct Link {
+    address: SocketAddr,
+    socket: TcpStream,
+    /// What is left of the last request.
+    unwritten: Bytes,
+    received: BytesMut,
+    unanswered: VecDeque<Sent>,
+    last_correlation_id: i32,
+    /// When the broker last answered, or else when it began to owe an answer.
+    last_heard: Micros,
+}
+
+struct Sent {
+    /// `None` with acks=0, where a request is complete once it is written.
+    answer: Option<Pending<ProduceRequest>>,
+    batches: usize,
+    dues: Vec<Micros>,
+}
+
+impl Link {
+    pub(super) fn connect(address: SocketAddr, timeout: Duration) -> Result<Self> {
+        let socket = TcpStream::connect_timeout(&address, timeout)
+            .with_context(|| format!("cannot reach {address}"))?;
+        socket.set_nodelay(true)?;
+        socket.set_nonblocking(true)?;
+        Ok(Self {
+            address,
+            socket,
+            unwritten: Bytes::new(),
+            received: BytesMut::new(),
+            unanswered: VecDeque::new(),
+            last_correlation_id: 0,
+            last_heard: 0,
+        })
+    }
+
+    pub(super) fn has_room(&self, in_flight: usize) -> bool {
+        self.unwritten.is_empty() && self.unanswered.len() < in_flight
+    }
+
+    /// What to wait for, unless every request is complete.
+    pub(super) fn interest(&self) -> Option<PollFd<'_>> {
+        let writing = if self.unwritten.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+        (!self.is_idle()).then(|| PollFd::new(&self.socket, PollFlags::IN | writing))
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.unanswered.is_empty()
+    }
+
+    /// Queues a request for [`Self::write`], and gives its size. There must be room.
+    pub(super) fn send(
+        &mut self,
+        request: &ProduceRequest,
+        dues: Vec<Micros>,
+        now: Micros,
+    ) -> Result<usize> {
+        if self.is_idle() {
+            self.last_heard = now;
+        }
+        let id = self.last_correlation_id.wrapping_add(1);
+        self.last_correlation_id = id;
+        self.unwritten = wire::encode(id, PRODUCE_VERSION, request)?;
+        let answer = (request.acks != 0).then(|| Pending::new(id, PRODUCE_VERSION));
+        let batches = request.topic_data.iter().map(|topic| topic.partition_data.len()).sum();
+        self.unanswered.push_back(Sent { answer, batches, dues });
+        Ok(self.unwritten.len())
+    }
+
+    pub(super) fn write(&mut self) -> Result<()> {
+        if !self.unwritten.is_empty() {
+            let written = (&self.socket).write(&self.unwritten);
+            self.unwritten.advance(self.moved(written)?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(&mut self, scratch: &mut [u8]) -> Result<()> {
+        let count = self.moved((&self.socket).read(scratch))?;
+        self.received.extend_from_slice(&scratch[..count]);
+        Ok(())
+    }
+
+    /// When the records of the oldest request were due, if it is now complete.
+    pub(super) fn acknowledged(&mut self, now: Micros) -> Result<Option<Vec<Micros>>> {
+        let frame = match self.unanswered.front() {
+            Some(Sent { answer: None, .. }) if self.unwritten.is_empty() => Bytes::new(),
+            Some(Sent { answer: Some(_), .. }) => match self.next_frame()? {
+                Some(frame) => frame,
+                None => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        let Sent { answer, batches, dues } = self.unanswered.pop_front().expect("it was just seen");
+        if let Some(answer) = answer {
+            check(&answer.decode(frame)?, batches)
+                .with_context(|| format!("the broker at {} refused a write", self.address))?;
+        }
+        self.last_heard = now;
+        Ok(Some(dues))
+    }
+
+    pub(super) fn ensure_answering(&self, now: Micros, timeout: Duration) -> Result<()> {
+        ensure!(
+            self.is_idle() || now.saturating_sub(self.last_heard) < micros(timeout),
+            "the broker at {} has stalled: it acknowledged nothing for {timeout:?}",
+            self.address
+        );
+        Ok(())
+    }
+
+    fn next_frame(&mut self) -> Result<Option<Bytes>> {
+        let Ok(announced) = (&self.received[..]).try_get_i32() else { return Ok(None) };
+        let size = usize::try_from(announced).ok().filter(|&size| size <= MAX_RESPONSE_BYTES);
+        let end = SIZE_PREFIX_BYTES + size.ok_or(Error::ResponseSize(announced))?;
+        let frame = (self.received.len() >= end).then(|| self.received.split_to(end));
+        Ok(frame.map(|frame| frame.freeze().slice(SIZE_PREFIX_BYTES..)))
+    }
+
+    fn moved(&self, transfer: io::Result<usize>) -> Result<usize> {
+        match transfer {
+            Ok(0) => Err(Error::Closed),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(0),
+            outcome => outcome.map_err(Error::from),
+        }
+        .with_context(|| format!("cannot produce to {}", self.address))
+    }
+}
+
+fn check(response: &ProduceResponse, batches: usize) -> Result<()> {
+    let mut answered = 0;
+    for partition in response.responses.iter().flat_map(|topic| &topic.partition_responses) {
+        if let Some(error) = partition.error_code.err() {
+            bail!("partition {}: {error}", partition.index);
+        }
+        answered += 1;
+    }
+    ensure!(answered == batches, "it answered for {answered} of {batches} batches");
+    Ok(())
+}

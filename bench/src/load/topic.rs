@@ -1,0 +1,147 @@
+//! The topic of one run, and where its partitions are led. Dropping it deletes it.
+//!
+//! The versions asked for are old enough for any broker in use, and new enough for Kafka 4.
+
+use std::collections::BTreeMap;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use kafka_protocol::error::ParseResponseErrorCode;
+use skidway_client::{Connection, Topic, request};
+
+use crate::broker::PATIENCE;
+use crate::workload::Workload;
+use crate::{topic, wait};
+
+pub(crate) const TOPIC_PREFIX: &str = "skidway-bench-";
+
+const METADATA_VERSION: i16 = 4;
+const CREATE_TOPICS_VERSION: i16 = 4;
+const DELETE_TOPICS_VERSION: i16 = 3;
+const INIT_PRODUCER_ID_VERSION: i16 = 1;
+
+pub(super) struct RunTopic {
+    pub(super) topic: Topic,
+    /// Each broker that leads any partitions, and which.
+    pub(super) leaders: Vec<(SocketAddr, Vec<i32>)>,
+    controller: SocketAddr,
+    timeout: Duration,
+}
+
+impl RunTopic {
+    /// Waits until every leader serves its partitions.
+    pub(super) fn create(
+        bootstrap: &[String],
+        workload: &Workload,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let controller = find_controller(bootstrap, timeout)?;
+        let name = format!("{TOPIC_PREFIX}{:016x}", fastrand::u64(..));
+        let settings: Vec<_> = workload.topic_settings.iter().map(|(k, v)| (&**k, &**v)).collect();
+        let mut create = request::create_topic(&name, workload.partitions as i32, &settings);
+        create.topics[0].replication_factor = workload.replicas;
+
+        let mut created = Self { topic: Topic::named(&name), leaders: vec![], controller, timeout };
+        let mut connection = connect(controller, timeout)?;
+        topic::created(connection.call(CREATE_TOPICS_VERSION, &create)?)?;
+        let leaders = || created.serving_leaders(&mut connection, workload.partitions);
+        created.leaders = wait::until(&format!("leaders for {name}"), PATIENCE, leaders)?;
+        Ok(created)
+    }
+
+    /// A new id and epoch for an idempotent producer.
+    pub(super) fn producer_id(&self) -> Result<(i64, i16)> {
+        let mut connection = connect(self.controller, self.timeout)?;
+        wait::until("a producer id", PATIENCE, || {
+            let given = connection.call(INIT_PRODUCER_ID_VERSION, &request::init_producer_id())?;
+            match given.error_code.err() {
+                None => Ok(Some((given.producer_id.0, given.producer_epoch))),
+                Some(error) if error.is_retriable() => Ok(None),
+                Some(error) => bail!("cannot get a producer id: {error}; set idempotent = false"),
+            }
+        })
+    }
+
+    fn serving_leaders(
+        &self,
+        connection: &mut Connection,
+        partitions: usize,
+    ) -> Result<Option<Vec<(SocketAddr, Vec<i32>)>>> {
+        let ask = request::metadata(&[&self.topic.name]).with_allow_auto_topic_creation(false);
+        let metadata = connection.call(METADATA_VERSION, &ask)?;
+        let mut led = BTreeMap::<_, Vec<_>>::new();
+        for partition in metadata.topics.iter().flat_map(|topic| &topic.partitions) {
+            led.entry(partition.leader_id).or_default().push(partition.partition_index);
+        }
+        let mut leaders = Vec::new();
+        for broker in &metadata.brokers {
+            let Some(led) = led.remove(&broker.node_id) else { continue };
+            let address = resolve(&broker.host, broker.port)?;
+            let mut leader = connect(address, self.timeout)?;
+            if topic::records(&mut leader, &self.topic, led.iter().copied())?.is_some() {
+                leaders.push((address, led));
+            }
+        }
+        let serving: usize = leaders.iter().map(|(_, led)| led.len()).sum();
+        Ok((serving == partitions).then_some(leaders))
+    }
+
+    fn delete(&self) -> Result<()> {
+        let delete = request::delete_topic(DELETE_TOPICS_VERSION, &self.topic.name);
+        let answer = connect(self.controller, self.timeout)?.call(DELETE_TOPICS_VERSION, &delete)?;
+        match answer.responses.iter().find_map(|result| result.error_code.err()) {
+            None | Some(kafka_protocol::ResponseError::UnknownTopicOrPartition) => Ok(()),
+            Some(error) => Err(error.into()),
+        }
+    }
+}
+
+impl Drop for RunTopic {
+    fn drop(&mut self) {
+        if let Err(error) = self.delete() {
+            eprintln!("Could not delete the topic {}: {error:#}", self.topic.name.as_str());
+        }
+    }
+}
+
+pub(super) fn connect(address: SocketAddr, timeout: Duration) -> Result<Connection> {
+    let mut connection =
+        Connection::connect(address).with_context(|| format!("cannot reach {address}"))?;
+    connection.set_timeout(timeout);
+    Ok(connection)
+}
+
+/// Asks each server in turn. Older clusters take admin requests at the controller alone.
+fn find_controller(bootstrap: &[String], timeout: Duration) -> Result<SocketAddr> {
+    let mut failures = Vec::new();
+    for server in bootstrap {
+        let ask = || {
+            let address = reachable(server.as_str())?;
+            let metadata = connect(address, timeout)?.call(METADATA_VERSION, &request::metadata(&[]))?;
+            let controller = metadata.brokers.iter().find(|b| b.node_id == metadata.controller_id);
+            controller.map_or(Ok(address), |broker| resolve(&broker.host, broker.port))
+        };
+        match ask() {
+            Ok(address) => return Ok(address),
+            Err(error) => failures.push(format!("{server:?}: {error:#}")),
+        }
+    }
+    bail!("no bootstrap server could be used: {}", failures.join("; "))
+}
+
+fn resolve(host: &str, port: i32) -> Result<SocketAddr> {
+    let address = u16::try_from(port).map_err(Into::into).and_then(|port| reachable((host, port)));
+    address.with_context(|| format!("cannot reach {host:?} port {port}, which a broker advertises"))
+}
+
+/// A name may stand for several addresses, as `localhost` does, with a broker on only one.
+fn reachable(name: impl ToSocketAddrs) -> Result<SocketAddr> {
+    let mut outcome = None;
+    for address in name.to_socket_addrs()? {
+        if outcome.insert(Connection::connect(address).map(|_| address)).is_ok() {
+            break;
+        }
+    }
+    Ok(outcome.context("the name has no address")??)
+}

@@ -1,0 +1,49 @@
+//! Shows on standard error what is running, and keeps a line for each result.
+
+use bytesize::ByteSize;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::load::Observer;
+use crate::results::Trial;
+
+/// The live line appears only on a terminal.
+pub(crate) struct Progress(ProgressBar);
+
+impl Progress {
+    pub(crate) fn new() -> Self {
+        let style = ProgressStyle::with_template("{elapsed:>4} {prefix}: {wide_msg}");
+        Self(ProgressBar::no_length().with_style(style.expect("the template is well formed")))
+    }
+
+    pub(crate) fn begin(&self, task: String) {
+        self.0.set_prefix(task);
+        self.0.set_message("");
+    }
+
+    pub(crate) fn show(&self, line: &str) {
+        self.0.set_message(line.to_owned());
+    }
+
+    pub(crate) fn keep(&self, trial: &Trial) {
+        let outcome = &trial.outcome;
+        let bytes = outcome.produced.bytes as f64;
+        let speed = ByteSize((bytes / outcome.elapsed.as_secs_f64()) as u64);
+        let p99_ms = outcome.ack.total.value_at_quantile(0.99) as f64 / 1000.0;
+        let cpu = trial.usage.map(|usage| usage.cpu.div_duration_f64(outcome.elapsed) * 100.0);
+        let cpu = cpu.map(|percent| format!(", broker CPU {percent:.0}%")).unwrap_or_default();
+        let task = self.0.prefix();
+        self.0.suspend(|| eprintln!("{task}: {speed}/s, p99 {p99_ms:.2} ms{cpu}"));
+    }
+}
+
+impl Observer for Progress {
+    fn progress(&mut self, line: &str) {
+        self.show(line);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}

@@ -1,0 +1,110 @@
+//! A drive and two CPUs, one for a broker and one for the load, on which trials are run.
+
+mod probe;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytesize::ByteSize;
+use clap::{Args, value_parser};
+
+use self::probe::Probe;
+use crate::options::{Load, Setting, setting};
+use crate::process::{allowed_cpus, on_cpu};
+use crate::progress::Progress;
+use crate::results::{Mode, SKIDWAY, Trial};
+use crate::workload::Workload;
+use crate::{Broker, Launch, Skidway, disk};
+
+#[derive(Args, Debug)]
+#[group(skip)]
+pub(crate) struct Options {
+    /// A directory on the drive to measure; nothing is left in it
+    #[arg(long, default_value = ".")]
+    pub(crate) dir: PathBuf,
+    /// How many times to repeat each trial. Fewer than 3 say little
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..=100))]
+    pub(crate) rounds: u32,
+    /// A setting of Skidway; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    pub(crate) skidway: Vec<Setting>,
+    #[command(flatten)]
+    pub(crate) load: Load,
+}
+
+pub(crate) struct Rig<'a> {
+    options: &'a Options,
+    skidway: Skidway,
+    pub(crate) broker_cpu: usize,
+    pub(crate) load_cpu: usize,
+    pub(crate) progress: Progress,
+}
+
+/// A running broker, as trials are to name it.
+pub(crate) struct Subject {
+    pub(crate) name: &'static str,
+    pub(crate) broker: Broker,
+    /// Whether it has one CPU to itself, and the load another.
+    pub(crate) is_apart: bool,
+}
+
+impl<'a> Rig<'a> {
+    pub(crate) fn new(options: &'a Options) -> Result<Self> {
+        let [load_cpu, .., broker_cpu] = allowed_cpus()?[..] else {
+            bail!("this benchmark needs two CPUs: one for the broker and one for the load");
+        };
+        let (dir, budget) = (&options.dir, options.load.disk_budget);
+        let free = ByteSize(disk::free_bytes(dir)?);
+        ensure!(free >= budget, "{dir:?} has {free} free; lower --disk-budget from {budget}");
+        let (skidway, progress) = (Skidway::find()?, Progress::new());
+        Ok(Self { options, skidway, broker_cpu, load_cpu, progress })
+    }
+
+    pub(crate) fn launch(&self, settings: Vec<Setting>) -> Launch {
+        Launch { dir: self.options.dir.clone(), settings, cpu: Some(self.broker_cpu) }
+    }
+
+    /// The user's settings come after those of `launch`.
+    pub(crate) fn start_skidway(&self, mut launch: Launch) -> Result<Subject> {
+        launch.settings.extend_from_slice(&self.options.skidway);
+        let broker = self.skidway.start(&launch)?;
+        Ok(Subject { name: SKIDWAY, broker, is_apart: launch.cpu.is_some() })
+    }
+
+    /// One trial for each of the workload's rates.
+    pub(crate) fn measure(
+        &self,
+        subject: &Subject,
+        workload: &Workload,
+        mode: Mode,
+        round: u32,
+    ) -> Result<Vec<Trial>> {
+        let Subject { name, broker, is_apart } = subject;
+        let task = format!("round {round}, {}, {mode}, {name}", workload.name);
+        self.progress.begin(task.clone());
+        let mut workload = workload.clone();
+        let durability = durability(mode).map(|(key, value)| (key.to_owned(), value.to_owned()));
+        workload.topic_settings.extend(durability);
+
+        let target = self.options.load.target(vec![broker.address().to_string()]);
+        let mut probe = Probe::new(broker, &self.progress)?;
+        let mut run = || target.run(&workload, &mut probe);
+        let outcomes = if *is_apart { on_cpu(self.load_cpu, run)? } else { run() };
+        let outcomes = outcomes.with_context(|| format!("{task} failed. {}", broker.last_words()))?;
+        let trials = outcomes.into_iter().zip(probe.usages).map(|((outcome, is_probe), usage)| {
+            let (workload, broker) = (workload.name.clone(), (*name).to_owned());
+            let usage = Some(usage);
+            Trial { workload, mode: Some(mode), broker, round, is_probe, outcome, usage }
+        });
+        Ok(trials.inspect(|trial| self.progress.keep(trial)).collect())
+    }
+}
+
+/// The topic setting that means the same to both brokers.
+pub(crate) fn durability(mode: Mode) -> Option<(&'static str, &'static str)> {
+    match mode {
+        Mode::Timed => Some(("flush.ms", "1000")),
+        Mode::Synced => Some(("flush.messages", "1")),
+        Mode::Defaults => None,
+    }
+}

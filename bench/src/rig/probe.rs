@@ -1,0 +1,119 @@
+//! Watches a broker's process and files through a run, from outside.
+
+use std::fs::{self, File};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::broker::PATIENCE;
+use crate::load::{Observer, TOPIC_PREFIX};
+use crate::proc::{self, Proc};
+use crate::progress::Progress;
+use crate::results::Usage;
+use crate::{Broker, disk, wait};
+
+/// A JVM is warm once its compilers take less than this share of a second.
+const QUIET_COMPILERS: f64 = 0.05;
+const MAX_WARM_UP: Duration = Duration::from_secs(60);
+
+pub(super) struct Probe<'a> {
+    broker: &'a Broker,
+    progress: &'a Progress,
+    /// None, unless the broker is a JVM.
+    compilers: Vec<Proc>,
+    warming: Option<Warming>,
+    opened: Option<Totals>,
+    /// One for each window that has closed.
+    pub(super) usages: Vec<Usage>,
+}
+
+struct Warming {
+    began: Instant,
+    looked: Instant,
+    compiler_cpu: Duration,
+    is_quiet: bool,
+}
+
+struct Totals {
+    cpu: Duration,
+    compiler_cpu: Duration,
+    disk_written_bytes: Option<u64>,
+    stolen_ticks: (u64, u64),
+}
+
+impl<'a> Probe<'a> {
+    pub(super) fn new(broker: &'a Broker, progress: &'a Progress) -> Result<Self> {
+        let compilers = broker.process.proc().threads("CompilerThre")?;
+        Ok(Self { broker, progress, compilers, warming: None, opened: None, usages: Vec::new() })
+    }
+
+    fn compiler_cpu(&self) -> Duration {
+        self.compilers.iter().filter_map(|thread| thread.cpu_time().ok()).sum()
+    }
+
+    fn totals(&self) -> Result<Totals> {
+        Ok(Totals {
+            cpu: self.broker.process.proc().cpu_time()?,
+            compiler_cpu: self.compiler_cpu(),
+            disk_written_bytes: disk::written_bytes(&self.broker.log_dir()),
+            stolen_ticks: proc::stolen_ticks()?,
+        })
+    }
+
+    fn has_topics(&self) -> Result<bool> {
+        let mut entries = fs::read_dir(self.broker.log_dir())?.flatten();
+        Ok(entries.any(|entry| entry.file_name().to_string_lossy().contains(TOPIC_PREFIX)))
+    }
+}
+
+impl Observer for Probe<'_> {
+    fn progress(&mut self, line: &str) {
+        self.progress.show(line);
+    }
+
+    /// A backlog stands for one larger than memory, so the page cache may not keep it.
+    fn backlog_written(&mut self) -> Result<()> {
+        disk::evict_cached(&self.broker.log_dir())
+    }
+
+    fn is_warm(&mut self) -> Result<bool> {
+        let (now, compiler_cpu) = (Instant::now(), self.compiler_cpu());
+        let fresh = Warming { began: now, looked: now, compiler_cpu, is_quiet: false };
+        let warming = self.warming.get_or_insert(fresh);
+        let since = now - warming.looked;
+        if since >= Duration::from_secs(1) {
+            let share = compiler_cpu.saturating_sub(warming.compiler_cpu).div_duration_f64(since);
+            let is_quiet = share < QUIET_COMPILERS;
+            *warming = Warming { looked: now, compiler_cpu, is_quiet, ..*warming };
+        }
+        Ok(self.compilers.is_empty() || warming.is_quiet || now - warming.began > MAX_WARM_UP)
+    }
+
+    fn window_opens(&mut self) -> Result<()> {
+        (self.warming, self.opened) = (None, Some(self.totals()?));
+        Ok(())
+    }
+
+    fn window_closed(&mut self) -> Result<()> {
+        let (first, last) = (self.opened.take().expect("the window is open"), self.totals()?);
+        let written = last.disk_written_bytes.zip(first.disk_written_bytes);
+        let stolen = last.stolen_ticks.0 - first.stolen_ticks.0;
+        let ticks = last.stolen_ticks.1 - first.stolen_ticks.1;
+        self.usages.push(Usage {
+            cpu: last.cpu - first.cpu,
+            compiler_cpu: last.compiler_cpu.saturating_sub(first.compiler_cpu),
+            resident_bytes: self.broker.process.proc().rss_bytes()?,
+            disk_written_bytes: written.map(|(last, first)| last - first),
+            stolen_share: stolen as f64 / ticks.max(1) as f64,
+        });
+        Ok(())
+    }
+
+    /// Leaves no work for the disk that the next run would pay for.
+    fn topic_deleted(&mut self) -> Result<()> {
+        self.progress.show("waiting for the files to go");
+        let gone = || Ok((!self.has_topics()?).then_some(()));
+        wait::until("the topic's files to be removed", PATIENCE, gone)?;
+        Ok(rustix::fs::syncfs(File::open(self.broker.log_dir())?)?)
+    }
+}

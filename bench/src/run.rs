@@ -1,0 +1,50 @@
+//! `skidway-bench run`: one workload against a broker or cluster that someone else has set up.
+
+use anyhow::Result;
+use clap::{Args, value_parser};
+
+use crate::options::{Load, Output};
+use crate::progress::Progress;
+use crate::results::{Results, Trial};
+use crate::method;
+
+#[derive(Args, Debug)]
+pub struct Options {
+    /// A built-in workload's name, a TOML file or an OpenMessaging YAML file
+    workload: String,
+    /// Where to find the cluster
+    #[arg(long, required = true, value_delimiter = ',', value_name = "HOST:PORT,...")]
+    bootstrap_server: Vec<String>,
+    /// How many times to run it
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=100))]
+    rounds: u32,
+    #[command(flatten)]
+    load: Load,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let workload = options.load.workload(&options.workload)?;
+    options.output.prepare()?;
+    let target = options.load.target(options.bootstrap_server.clone());
+    let mut progress = Progress::new();
+    let mut trials = Vec::new();
+    for round in 1..=options.rounds {
+        progress.begin(format!("round {round}, {}", workload.name));
+        for (outcome, is_probe) in target.run(&workload, &mut progress)? {
+            progress.keep(trials.push_mut(Trial {
+                workload: workload.name.clone(),
+                mode: None,
+                broker: target.bootstrap[0].clone(),
+                round,
+                is_probe,
+                outcome,
+                usage: None,
+            }));
+        }
+    }
+    drop(progress);
+    let method = method::of_this_machine();
+    options.output.write(&Results { method, workloads: vec![workload], ceilings: vec![], trials })
+}

@@ -1,0 +1,212 @@
+//! The real tool against a real broker. Nothing here depends on how fast either is.
+
+mod proxy;
+
+use std::fs;
+use std::net::{SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use skidway_bench::load::{Observer, Target};
+use skidway_bench::results::Outcome;
+use skidway_bench::wait;
+use skidway_bench::workload::{Acks, Rate, Workload};
+use skidway_client::{Connection, request};
+use skidway_harness::{Broker, Setup};
+use skidway_storage::batch::Codec;
+use tempfile::TempDir;
+
+use self::proxy::Fault;
+
+const TOOL: &str = env!("CARGO_BIN_EXE_skidway-bench");
+const PATIENCE: Duration = Duration::from_secs(120);
+const BRIEF: [&str; 4] = ["--set", "warm_up=0s", "--set", "duration=500ms"];
+
+fn setup() -> Setup {
+    let skidway = Path::new(TOOL).with_file_name("skidway");
+    assert!(skidway.exists(), "run `cargo test --workspace`, which builds the broker too");
+    Setup::new(skidway, env!("CARGO_TARGET_TMPDIR"))
+}
+
+fn scratch() -> TempDir {
+    TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+/// A broker that clients reach only through the fault.
+fn faulty(fault: Fault) -> (Broker, SocketAddr) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let broker = setup().set("advertised.listeners", format!("PLAINTEXT://{address}")).start();
+    proxy::serve(listener, broker.address(), fault);
+    (broker, address)
+}
+
+fn tool_run(workload: &str, broker: SocketAddr) -> Command {
+    let mut command = Command::new(TOOL);
+    command.args(["run", workload, "--bootstrap-server", &broker.to_string()]);
+    command
+}
+
+fn printed(output: &Output) -> String {
+    String::from_utf8([&output.stdout[..], &output.stderr].concat()).unwrap()
+}
+
+/// What the tool says as it fails. Each request holds one record.
+fn complaint(fault: Fault, timeout: &str) -> String {
+    let (_broker, address) = faulty(fault);
+    let mut command = tool_run("steady", address);
+    let one_by_one = ["rate=20", "batch_size=1", "producers=1", "partitions=1", "idempotent=false"];
+    for change in one_by_one.into_iter().chain(["warm_up=0s", "duration=2s", "in_flight=100"]) {
+        command.args(["--set", change]);
+    }
+    let output = command.args(["--timeout", timeout]).output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{}", printed(&output));
+    printed(&output)
+}
+
+struct Silent;
+
+impl Observer for Silent {
+    fn progress(&mut self, _: &str) {}
+}
+
+fn brief() -> Workload {
+    let (warm_up, duration) = (Duration::ZERO, Duration::from_millis(300));
+    Workload { rate: Rate::Fixed(vec![1000]), warm_up, duration, ..Workload::default() }
+}
+
+fn offer(workload: &Workload, broker: SocketAddr, budget_bytes: u64) -> Outcome {
+    let target = Target { bootstrap: vec![broker.to_string()], budget_bytes, timeout: PATIENCE };
+    target.run(workload, &mut Silent).unwrap().remove(0).0
+}
+
+fn topic_count(broker: &Broker) -> usize {
+    let all = request::metadata(&[]).with_topics(None);
+    Connection::connect(broker.address()).unwrap().call(4, &all).unwrap().topics.len()
+}
+
+fn files_in(dir: &Path) -> Vec<PathBuf> {
+    fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn a_run_prints_a_table_writes_its_reports_and_deletes_its_topic() {
+    let (broker, out) = (setup().cores(2).start(), scratch());
+    let mut command = tool_run("steady", broker.address());
+    command.args(BRIEF).args(["--set", "rate=500", "--out"]).arg(out.path());
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", printed(&output));
+    assert!(printed(&output).contains("p99.99"), "{}", printed(&output));
+    for file in ["report.html", "results.json"] {
+        assert!(fs::read_to_string(out.path().join(file)).unwrap().contains("steady"));
+    }
+    assert_eq!(topic_count(&broker), 0);
+}
+
+#[test]
+fn each_kind_of_workload_gets_all_its_records_back() {
+    let broker = setup().cores(2).start();
+    let plain = Workload { idempotent: false, ..brief() };
+    let kinds = [
+        Workload { keys: 100, producers: 7, codec: Codec::Lz4, ..brief() },
+        Workload { consumer_groups: 2, consumers: 3, linger: Duration::ZERO, ..brief() },
+        Workload { backlog_bytes: 1 << 20, consumer_groups: 1, codec: Codec::Zstd, ..brief() },
+        Workload { rate: Rate::Max, partitions: 1, ..brief() },
+        Workload { acks: Acks::None, ..plain.clone() },
+        Workload { acks: Acks::Leader, in_flight: 1, record_bytes: 100_000, ..plain },
+    ];
+    for workload in kinds {
+        let outcome = offer(&workload, broker.address(), 1 << 30);
+        assert!(outcome.verified_records >= outcome.produced.records.max(1), "{workload:?}");
+    }
+}
+
+#[test]
+fn a_pause_counts_against_every_record_that_fell_due_during_it() {
+    let (_broker, address) = faulty(Fault::Pause(Duration::from_secs(2)));
+    let workload = Workload { duration: Duration::from_secs(3), in_flight: 1, ..brief() };
+    let latencies = offer(&workload, address, 1 << 30).ack.total;
+    // A loop that waited for each answer would have had one slow request.
+    assert!(latencies.count_between(1_000_000, u64::MAX) > 500, "of {}", latencies.len());
+}
+
+#[test]
+fn the_disk_budget_ends_a_window_early() {
+    let broker = setup().start();
+    let workload = Workload { rate: Rate::Max, duration: 10 * PATIENCE, ..brief() };
+    let outcome = offer(&workload, broker.address(), 16 << 20);
+    assert!(outcome.cut_short);
+    assert!(outcome.verified_records <= 16 << 10, "{} KiB", outcome.verified_records);
+}
+
+#[test]
+fn a_lost_record_fails_the_run() {
+    let complaint = complaint(Fault::Lose, "60s");
+    assert!(complaint.contains("lost or out of order: producer 0's number 6"), "{complaint}");
+}
+
+#[test]
+fn records_lost_from_the_end_fail_the_run() {
+    let complaint = complaint(Fault::LoseTheRest, "10s");
+    assert!(complaint.contains("records are lost: 5 of producer 0's"), "{complaint}");
+}
+
+#[test]
+fn a_doubled_record_fails_the_run() {
+    let complaint = complaint(Fault::Double, "60s");
+    assert!(complaint.contains("doubled: producer 0's number 5"), "{complaint}");
+}
+
+#[test]
+fn a_stalled_broker_fails_the_run() {
+    let complaint = complaint(Fault::Stall, "10s");
+    assert!(complaint.contains("has stalled: it acknowledged nothing for 10s"), "{complaint}");
+}
+
+#[test]
+fn an_address_with_no_broker_is_named() {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut command = tool_run("bulk", address.local_addr().unwrap());
+    let output = command.args(["--timeout", "100ms"]).output().unwrap();
+    assert!(printed(&output).contains("no bootstrap server could be used"), "{output:?}");
+}
+
+fn comparison(dir: &Path) -> Command {
+    setup();
+    let mut command = Command::new(TOOL);
+    command.args(["compare", "steady", "--only", "skidway", "--set", "rate=500", "--dir"]).arg(dir);
+    command.args(["--disk-budget", "256MiB", "--skidway", "skidway.journal.bytes=4194304"]);
+    command
+}
+
+#[test]
+fn a_comparison_measures_the_drive_and_the_broker_and_leaves_nothing() {
+    let dir = scratch();
+    let mut command = comparison(dir.path());
+    command.args(BRIEF).args(["--rounds", "1", "--ceiling-time", "20ms", "--precondition", "8MiB"]);
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", printed(&output));
+    assert!(printed(&output).contains("CPU-s/GiB"), "{}", printed(&output));
+    assert_eq!(files_in(dir.path()), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn an_interrupted_comparison_leaves_nothing() {
+    let dir = scratch();
+    let mut command = comparison(dir.path());
+    command.args(["--set", "duration=1h", "--ceiling-time", "0s"]).stderr(Stdio::piped());
+    let child = command.spawn().unwrap();
+    let has_topic = || {
+        let data = files_in(dir.path()).pop().and_then(|home| fs::read_dir(home.join("data")).ok());
+        let mut names = data.into_iter().flatten().flatten().map(|entry| entry.file_name());
+        Ok(names.find(|name| name.to_string_lossy().starts_with("skidway-bench-")))
+    };
+    let waited = wait::until("the run's topic", PATIENCE, has_topic);
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    let output = child.wait_with_output().unwrap();
+    waited.unwrap();
+    assert!(printed(&output).contains("interrupted"), "{}", printed(&output));
+    assert_eq!(files_in(dir.path()), [] as [PathBuf; 0]);
+}

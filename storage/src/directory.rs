@@ -4,6 +4,7 @@
 //! writes bytes where they were always meant to be, so it can be interrupted and run again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -98,6 +99,8 @@ pub async fn replay(
 struct Replay {
     files: Rc<Files>,
     identities: BTreeMap<String, Result<Identity>>,
+    /// Why some directory that holds a log's files could not be identified.
+    unidentified: Option<Error>,
     /// More than one if an operator has copied a directory. Nothing here says which is the copy.
     dirs: BTreeMap<Identity, Vec<PathBuf>>,
     written: BTreeSet<PathBuf>,
@@ -112,12 +115,22 @@ impl Replay {
         let identities: BTreeMap<_, _> =
             stream::iter(reads).buffer_unordered(AT_ONCE).collect().await;
         let mut dirs = BTreeMap::<_, Vec<_>>::new();
+        let mut unidentified = None;
         for (name, identity) in &identities {
-            if let Ok(identity) = identity {
-                dirs.entry(*identity).or_default().push(root.join(name));
+            match identity {
+                Ok(identity) => dirs.entry(*identity).or_default().push(root.join(name)),
+                Err(_) if is_foreign(&files, &root.join(name)).await => {}
+                Err(cause) => unidentified = Some(cause.clone()),
             }
         }
-        Self { files, identities, dirs, written: BTreeSet::new(), synced: BTreeMap::new() }
+        Self {
+            files,
+            identities,
+            unidentified,
+            dirs,
+            written: BTreeSet::new(),
+            synced: BTreeMap::new(),
+        }
     }
 
     /// Reads a journal through, and gives the position up to which it was synced. `None` if it was
@@ -127,7 +140,7 @@ impl Replay {
             return Ok(None);
         };
         // An entry with no directory was deleted or truncated, unless it might be this one's.
-        let unidentified = self.identities.values().find_map(|found| found.as_ref().err());
+        let unidentified = self.unidentified.as_ref();
         let mut synced = 0;
         while let Some(frame) = reader.next().await? {
             let has_stray = frame.entries.iter().any(|(owner, _)| !self.dirs.contains_key(owner));
@@ -186,6 +199,14 @@ impl Replay {
         run_all(AT_ONCE, self.written.iter().map(sync)).await?;
         let dirs: BTreeSet<_> = self.written.iter().filter_map(|path| path.parent()).collect();
         run_all(AT_ONCE, dirs.into_iter().map(|dir| self.files.sync_dir(dir))).await
+    }
+}
+
+/// Whether this is only named like a partition, as `backup-2024` is.
+async fn is_foreign(files: &Files, path: &Path) -> bool {
+    match files.list(path).await {
+        Ok(names) => !names.iter().any(|name| names::is_in_partition(name)),
+        Err(error) => error.is(io::ErrorKind::NotADirectory),
     }
 }
 

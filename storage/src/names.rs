@@ -29,6 +29,10 @@ pub(crate) fn is_partition(name: &str) -> bool {
     name.rsplit_once('-').is_some_and(|(_, partition)| partition.parse::<u32>().is_ok())
 }
 
+pub(crate) fn is_in_partition(name: &str) -> bool {
+    name == IDENTITY || name.starts_with("checkpoint-") || parse_segment(name).is_some()
+}
+
 pub(crate) fn journal(root: &Path, core: usize) -> PathBuf {
     root.join(format!("journal-{core}.skidway"))
 }

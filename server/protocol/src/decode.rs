@@ -10,13 +10,20 @@ use crate::{Cause, Request, ShapeError, shape};
 /// The API key, its version and the correlation id, which start every header.
 const FIXED_HEADER_BYTES: usize = 8;
 
+/// A frame whose lengths add up. Nothing has been allocated for it yet.
+pub struct Checked {
+    frame: Bytes,
+    api: &'static Api,
+    version: i16,
+    /// Times [`crate::ELEMENT_BYTES`], a bound on what decoding takes beside the frame.
+    pub elements: usize,
+}
+
 /// Records and strings are slices of the frame, and each keeps all of it alive: copy what you keep.
 #[derive(Debug)]
 pub struct Decoded {
     pub header: RequestHeader,
     pub request: Request,
-    /// Times [`crate::ELEMENT_BYTES`], a bound on the memory that this holds beside the frame.
-    pub elements: usize,
 }
 
 /// Kafka closes the connection on all of these but the first. No message quotes the client's text.
@@ -38,8 +45,13 @@ pub enum DecodeError {
     Value { api: ApiKey, version: i16, source: Cause },
 }
 
-/// Decodes a frame that has lost its size prefix. Bytes after the request's body are ignored.
-pub fn decode(mut frame: Bytes) -> Result<Decoded, DecodeError> {
+/// Both steps at once, for a caller with no budget to keep.
+pub fn decode(frame: Bytes) -> Result<Decoded, DecodeError> {
+    check(frame)?.decode()
+}
+
+/// Takes a frame that has lost its size prefix. Bytes after the request's body are ignored.
+pub fn check(mut frame: Bytes) -> Result<Checked, DecodeError> {
     let mut fixed = frame.get(..FIXED_HEADER_BYTES).ok_or(DecodeError::NoHeader(frame.len()))?;
     let (key, version, correlation_id) = (fixed.get_i16(), fixed.get_i16(), fixed.get_i32());
 
@@ -58,11 +70,22 @@ pub fn decode(mut frame: Bytes) -> Result<Decoded, DecodeError> {
     let walked = shape::walk(&frame, header_version, version, &served.shape)
         .map_err(|source| DecodeError::Shape { api, version, source })?;
     frame.truncate(walked.bytes);
+    Ok(Checked { frame, api: served, version, elements: walked.elements })
+}
 
-    let bad_value = |source| DecodeError::Value { api, version, source };
-    let header = RequestHeader::decode(&mut frame, header_version)
-        .map_err(|cause| bad_value(cause.into()))?;
-    let request = (served.decode)(&mut frame, version).map_err(bad_value)?;
-    debug_assert!(frame.is_empty(), "the shape of {api:?} v{version} differs from its decoder");
-    Ok(Decoded { header, request, elements: walked.elements })
+impl Checked {
+    pub fn api(&self) -> ApiKey {
+        self.api.key
+    }
+
+    pub fn decode(self) -> Result<Decoded, DecodeError> {
+        let Self { mut frame, api: served, version, .. } = self;
+        let api = served.key;
+        let bad_value = |source| DecodeError::Value { api, version, source };
+        let header = RequestHeader::decode(&mut frame, api.request_header_version(version))
+            .map_err(|cause| bad_value(cause.into()))?;
+        let request = (served.decode)(&mut frame, version).map_err(bad_value)?;
+        debug_assert!(frame.is_empty(), "the shape of {api:?} v{version} differs from its decoder");
+        Ok(Decoded { header, request })
+    }
 }

@@ -1,7 +1,7 @@
 //! Kafka's wire framing and request checks, with no I/O.
 //!
-//! A request passes through [`frame_size`] and then [`decode`]. Its response leaves through
-//! [`encode`] or [`encode_fetch`] as a [`Reply`]. Whatever a client sends, decoding does not panic,
+//! A request passes through [`frame_size`], [`check`] and [`Checked::decode`]. Its response leaves
+//! through [`encode`] or [`encode_fetch`] as a [`Reply`]. Whatever a client sends, decoding does not panic,
 //! takes time linear in the frame, and allocates at most [`ELEMENT_BYTES`] for each of at most
 //! [`MAX_ELEMENTS`] elements.
 //!
@@ -14,7 +14,7 @@ mod reply;
 mod shape;
 
 pub use api::{Request, advertised_apis, api_versions_fallback};
-pub use decode::{DecodeError, Decoded, decode};
+pub use decode::{Checked, DecodeError, Decoded, check, decode};
 pub use frame::{FrameSizeError, SIZE_PREFIX_BYTES, frame_size};
 pub use reply::{EncodeError, Reply, encode, encode_fetch};
 pub use shape::{ELEMENT_BYTES, Fault, MAX_ELEMENTS, ShapeError};

@@ -18,7 +18,9 @@ pub use builder::Builder;
 pub use codec::{Codec, MAX_INFLATED_BYTES};
 pub use header::{HEADER_BYTES, Header, NO_TIMESTAMP, TimestampType};
 pub use record::{Record, RecordHeader, RecordHeaders};
-pub use validate::{MAX_RECORD_ERRORS, RecordError, Rejection, Rules, Validated, validate};
+pub use validate::{
+    MAX_RECORD_ERRORS, RecordError, Rejection, Rules, Validated, validate, validate_briefly,
+};
 
 use crate::Offset;
 

@@ -16,9 +16,10 @@ use std::time::Duration;
 
 use futures_lite::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use kafka_protocol::messages::ApiKey;
 use skidway_protocol::{
-    DecodeError, Decoded, ELEMENT_BYTES, EncodeError, FrameSizeError, Reply, Request,
-    api_versions_fallback, decode,
+    Checked, DecodeError, ELEMENT_BYTES, EncodeError, FrameSizeError, Reply, api_versions_fallback,
+    check,
 };
 use tokio::sync::{Semaphore, SemaphorePermit, SetOnce, mpsc};
 
@@ -155,17 +156,17 @@ impl Connection {
             // Before the frame takes memory, or a long poll ahead of it would keep that from others.
             let mut turn = self.turns(1).await;
             let (frame, mut memory) = frames.read(size).await?;
-            let decoded = decode(frame);
-            if let Ok(decoded) = &decoded {
+            let checked = check(frame);
+            if let Ok(checked) = &checked {
                 self.request_memory
-                    .raise(&mut memory, size + decoded.elements * ELEMENT_BYTES)
+                    .raise(&mut memory, size + checked.elements * ELEMENT_BYTES)
                     .await;
             }
-            if !matches!(decoded, Ok(Decoded { request: Request::Produce(_), .. })) {
+            if !checked.as_ref().is_ok_and(|checked| checked.api() == ApiKey::Produce) {
                 turn.merge(self.turns(MAX_IN_FLIGHT - 1).await);
             }
             let memory = Arc::new(memory);
-            let answer = match decoded {
+            let answer = match checked.and_then(Checked::decode) {
                 Ok(decoded) => api::start(self, decoded, &memory),
                 Err(DecodeError::UnknownApiVersionsVersion { correlation_id, .. }) => {
                     async move { Ok(api_versions_fallback(correlation_id).into()) }.boxed_local()

@@ -9,14 +9,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
-use skidway_storage::batch::{MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate};
+use skidway_storage::batch::{
+    MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate, validate_briefly,
+};
 use skidway_storage::{AppendError, Offset, PartitionId, Receipt, Runtime};
 use tokio::sync::oneshot;
 
 use super::{Core, Replica};
 use crate::budget::Charge;
 use crate::listener::ConnectionId;
-use crate::runtime::yield_if_needed;
+use crate::runtime::{off_core, yield_if_needed};
 
 pub(crate) struct Append {
     pub(crate) partition: PartitionId,
@@ -100,7 +102,19 @@ impl Core {
         let replica = self.replica(batch.partition)?;
         replica.log.room().await;
         let rules = Rules { allow_zstd: batch.may_be_zstd, ..replica.rules };
-        let validated = validate(batch.records, &rules, self.executor.wall_clock_ms())?;
+        let validated =
+            match validate_briefly(&batch.records, &rules, self.executor.wall_clock_ms())? {
+                Some(validated) => validated,
+                None => {
+                    // One at a time, which bounds their memory and leaves a helper free for the disk.
+                    let _turn = self.long_validation.lock().await;
+                    let now_ms = self.executor.wall_clock_ms();
+                    let validated =
+                        off_core(move || validate(batch.records, &rules, now_ms)).await?;
+                    replica.log.room().await;
+                    validated
+                }
+            };
         let receipt = replica.log.append(&validated, replica.durability)?;
         Ok((replica, receipt))
     }

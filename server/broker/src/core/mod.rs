@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use skidway_storage::{Cache, PartitionId, Shard};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use self::appends::AppendJob;
 pub(crate) use self::appends::{Append, AppendFailure, Appended};
@@ -44,6 +44,7 @@ pub(crate) struct Core {
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
     replicas: RefCell<FxHashMap<PartitionId, Rc<Replica>>>,
     append_queues: RefCell<FxHashMap<ConnectionId, VecDeque<AppendJob>>>,
+    long_validation: Mutex<()>,
     /// A copy of the node's, so that requests on different cores share no counter.
     view: RefCell<(watch::Receiver<View>, Rc<View>)>,
     is_stopping: watch::Sender<bool>,
@@ -71,6 +72,7 @@ impl Core {
             shards: RefCell::default(),
             replicas: RefCell::default(),
             append_queues: RefCell::default(),
+            long_validation: Mutex::default(),
             view: RefCell::new((views, Rc::default())),
             is_stopping: watch::Sender::new(false),
         });

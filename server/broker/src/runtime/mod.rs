@@ -37,6 +37,9 @@ const NEVER: Duration = Duration::from_secs(1 << 30);
 /// Registered buffers count against memlock, and ours are mostly larger than any pool would be.
 const REGISTERED_BYTES: usize = 64 << 10;
 
+/// One for the disk's calls that block, and one for a batch that is slow to validate.
+const HELPER_THREADS: usize = 2;
+
 /// A handle on the executor of the thread that it was given to.
 #[derive(Clone)]
 pub struct Executor {
@@ -48,7 +51,7 @@ pub fn block_on<T>(cpu: Option<usize>, main: impl AsyncFnOnce(Executor) -> T) ->
     let builder = LocalExecutorBuilder::new(cpu.map_or(Placement::Unbound, Placement::Fixed))
         .preempt_timer(NEVER)
         .io_memory(REGISTERED_BYTES)
-        .blocking_thread_pool_placement(PoolPlacement::Unbound(1));
+        .blocking_thread_pool_placement(PoolPlacement::Unbound(HELPER_THREADS));
     let executor = builder.make().map_err(|error| match error {
         GlommioError::ReactorError(ReactorErrorKind::MemLockLimit(limit, needed)) => {
             Error::Memlock { limit, needed }
@@ -71,6 +74,11 @@ pub(crate) fn spawn_thread(
 ) -> Result<JoinHandle<Result<(), Error>>, Error> {
     let thread = thread::Builder::new().name(name).spawn(move || block_on(Some(cpu), main));
     thread.map_err(|cause| Error::System("start a thread", cause))
+}
+
+/// Runs `work` on one of this core's helper threads.
+pub(crate) async fn off_core<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    glommio::executor().spawn_blocking(work).await
 }
 
 /// Ends the time slice if it is used up. A busy socket never yields by itself.

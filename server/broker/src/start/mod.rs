@@ -128,7 +128,8 @@ async fn recover(
     let listings: Vec<_> = replayed.iter().flatten().map(|dir| &dir.partitions).collect();
     let unlisted = unlisted(&node.quorum.image(), &listings);
     let lacks_a_directory = dirs.has_absent() || listings.len() < replayed.len();
-    for partition in unlisted.iter().filter(|_| !lacks_a_directory) {
+    let has_directory = |name| listings.iter().any(|listing| listing.contains_key(name));
+    for partition in unlisted.iter().filter(|&name| !lacks_a_directory && !has_directory(name)) {
         tracing::warn!(partition, "a partition has no directory, so it starts empty");
     }
 

@@ -187,6 +187,22 @@ fn large_frames_that_together_exceed_the_budget_all_finish() {
     squeeze.assert_memory_was_bounded();
 }
 
+#[test]
+fn requests_that_wait_for_memory_are_not_decoded_meanwhile() {
+    let mut squeeze = Squeeze::begin();
+    // Each fits a connection's own allowance on the wire, and takes over a megabyte decoded.
+    let frame = wire::encode(1, 1, &request::metadata(&[""; 16_000])).unwrap();
+    let topic = squeeze.modest.create("large", 1, &[("max.message.bytes", "20000000")]);
+    let huge = huge_frame(&topic);
+    let mut holders = squeeze.clients(2);
+    holders.iter_mut().for_each(|holder| holder.send_raw(&huge[..huge.len() - 1]).unwrap());
+
+    let mut waiting = squeeze.clients(300);
+    waiting.iter_mut().for_each(|client| client.send_raw(&frame).unwrap());
+    waiting.iter_mut().for_each(|client| drop(client.receive_raw().unwrap()));
+    squeeze.assert_memory_was_bounded();
+}
+
 /// One core, so one request budget, and a topic that takes batches larger than that.
 fn one_budget() -> (Broker, Client, Topic) {
     let (broker, mut client) =

@@ -216,6 +216,30 @@ fn a_request_of_many_over_inflating_batches_is_overtaken_by_another_connections_
     greedy.assert_silent();
 }
 
+#[test]
+fn a_batch_that_is_slow_to_recompress_leaves_its_core_to_others() {
+    let (broker, mut client) = start(setup().cores(1).set("log.flush.interval.ms", 600_000));
+    let hardest = [
+        ("compression.type", "zstd"),
+        ("compression.zstd.level", "22"),
+        ("max.message.bytes", "50000000"),
+    ];
+    let topic = client.create("events", 2, &hardest);
+    // Four letters at random: the search for matches takes far longer than the test waits.
+    let mut value = vec![0; 48_000_000];
+    seeded().fill(&mut value);
+    value.iter_mut().for_each(|byte| *byte %= 4);
+    let slow = Builder::new(Codec::None).record(batches::now_ms(), None, Some(&value)).build();
+    let quick = client.create("quick", 1, &[]);
+    let mut greedy = Client::of(&broker);
+    greedy.post(&request::produce(&topic, [(0, batches::sized(10)), (1, slow)]));
+    wait_until("the long request is under way", || client.end_offset(&topic, 0) == 1);
+
+    client.assert_round_trip(&quick, 0);
+    assert_eq!(client.end_offset(&topic, 1), 0);
+    greedy.assert_silent();
+}
+
 /// Changes `bytes` in one place, favouring the values that break lengths and counts.
 fn mutate(rng: &mut Rng, bytes: &mut Vec<u8>, from: usize) {
     const EXTREMES: [&[u8]; 6] =

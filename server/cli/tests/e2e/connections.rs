@@ -69,7 +69,7 @@ fn max_connections_per_ip_closes_the_extra_and_spares_other_addresses() {
 
 #[test]
 fn idle_connections_are_closed_even_inside_a_frame() {
-    let broker = setup().set("connections.max.idle.ms", 1000).start();
+    let broker = setup().set("connections.max.idle.ms", 5000).start();
     let mut clients = [(); 3].map(|()| Client::of(&broker));
     clients[1].post(&ApiVersionsRequest::default());
     clients[2].send_raw(&[0, 0, 1, 0, 0, 3]).unwrap();
@@ -82,7 +82,7 @@ fn idle_connections_are_closed_even_inside_a_frame() {
 
 #[test]
 fn a_connection_in_use_outlives_idle_ones() {
-    let (broker, mut busy) = start(setup().set("connections.max.idle.ms", 2000));
+    let (broker, mut busy) = start(setup().set("connections.max.idle.ms", 5000));
     assert!(busy.is_served());
     let mut idle = Client::of(&broker);
     wait_until("the younger, idle connection is closed", || {

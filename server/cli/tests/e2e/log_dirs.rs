@@ -268,3 +268,18 @@ fn a_partition_moved_away_after_a_clean_stop_is_made_anew_in_a_higher_epoch() {
     assert!(stamped > before, "the epoch is still {stamped}");
     assert_eq!(epoch(&mut client), stamped);
 }
+
+#[test]
+fn a_directory_or_file_that_is_only_named_like_a_partition_does_not_stop_a_recovery() {
+    let (broker, mut client) = start(setup());
+    let [kept, deleted] = ["kept", "deleted"].map(|name| client.create(name, 1, &[]));
+    let sent = client.fill(&kept, 0, 3, 10);
+    client.fill(&deleted, 0, 3, 10);
+    client.delete(&deleted);
+    let setup = broker.kill();
+    fs::create_dir(setup.log_dir().join("backup-2024")).unwrap();
+    fs::write(setup.log_dir().join("notes-1"), "moved on Friday").unwrap();
+
+    let (_broker, mut client) = start(setup);
+    client.assert_log(&kept, 0, &sent);
+}

@@ -7,7 +7,7 @@ use kafka_protocol::protocol::{Request as Message, StrBytes};
 use skidway_client::{Topic, request, wire};
 use skidway_protocol::{
     DecodeError, Fault, FrameSizeError, MAX_ELEMENTS, Request, SIZE_PREFIX_BYTES, advertised_apis,
-    decode, frame_size,
+    check, decode, frame_size,
 };
 
 fn frame(version: i16, request: &impl Message) -> Bytes {
@@ -76,7 +76,7 @@ fn produced_records_are_a_slice_of_the_frame() {
     let sent = request::produce(&Topic::named("events"), [(0, Bytes::from(vec![1; 500]))]);
     let frame = frame(9, &sent);
     let decoded = decode(frame.clone()).unwrap();
-    assert_eq!((decoded.header.correlation_id, decoded.elements), (7, 2));
+    assert_eq!((decoded.header.correlation_id, check(frame.clone()).unwrap().elements), (7, 2));
     let Request::Produce(received) = decoded.request else { panic!("not a Produce") };
     assert_eq!(received, sent);
     let records = received.topic_data[0].partition_data[0].records.as_ref().unwrap();
@@ -98,7 +98,7 @@ fn a_fetch_may_name_partitions_up_to_the_budget() {
         let partitions = (0..partitions as i32).map(|index| (index, 0));
         frame(12, &request::fetch(&Topic::named("events"), partitions))
     };
-    assert_eq!(decode(fetch(MAX_ELEMENTS - 1)).unwrap().elements, MAX_ELEMENTS);
+    assert_eq!(check(fetch(MAX_ELEMENTS - 1)).unwrap().elements, MAX_ELEMENTS);
     assert_eq!(fault(fetch(MAX_ELEMENTS)), ("partitions", Fault::TooManyElements));
 }
 

@@ -69,6 +69,14 @@ impl Codec {
     pub const ALL: [Self; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
 
     pub(super) fn inflate(self, payload: &[u8]) -> Result<Inflated<'_>, Malformed> {
+        self.inflate_within(payload, MAX_INFLATED_BYTES)
+    }
+
+    pub(super) fn inflate_within(
+        self,
+        payload: &[u8],
+        limit: usize,
+    ) -> Result<Inflated<'_>, Malformed> {
         let inflate = match self {
             Self::None => return Ok(Inflated::InPlace(payload)),
             Self::Gzip => gzip::inflate,
@@ -76,7 +84,7 @@ impl Codec {
             Self::Lz4 => lz4::inflate,
             Self::Zstd => zstd::inflate,
         };
-        let mut scratch = Scratch::take();
+        let mut scratch = Scratch::take(limit);
         match inflate(payload, &mut scratch) {
             Ok(()) => Ok(Inflated::Scratch(scratch)),
             Err(error) if error.kind() == scratch::OVER_LIMIT => Err(Malformed::InflatesTooFar),

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io;
 
-use super::{MAX_INFLATED_BYTES, MAX_KEPT_BYTES};
+use super::MAX_KEPT_BYTES;
 
 /// The error for output past the limit. No decoder gives it for a reason of its own.
 pub(super) const OVER_LIMIT: io::ErrorKind = io::ErrorKind::FileTooLarge;
@@ -20,11 +20,12 @@ pub(in crate::batch) struct Scratch {
     /// Initialised to its length and never shortened, so that reuse zeroes nothing.
     buffer: Vec<u8>,
     filled: usize,
+    limit: usize,
 }
 
 impl Scratch {
-    pub(super) fn take() -> Self {
-        Self { buffer: KEPT.take(), filled: 0 }
+    pub(super) fn take(limit: usize) -> Self {
+        Self { buffer: KEPT.take(), filled: 0, limit }
     }
 
     pub(super) fn filled(&self) -> &[u8] {
@@ -33,7 +34,7 @@ impl Scratch {
 
     /// Fails if `bytes` more would pass the limit.
     pub(super) fn admit(&self, bytes: usize) -> io::Result<()> {
-        if bytes <= MAX_INFLATED_BYTES - self.filled { Ok(()) } else { Err(OVER_LIMIT.into()) }
+        if bytes <= self.limit - self.filled { Ok(()) } else { Err(OVER_LIMIT.into()) }
     }
 
     /// Lends `room` bytes to `decode`, and keeps and returns as many as it says it wrote.
@@ -44,7 +45,7 @@ impl Scratch {
     ) -> io::Result<usize> {
         let end = self.filled + room;
         if end > self.buffer.capacity() {
-            let doubled = (2 * self.buffer.capacity()).min(MAX_INFLATED_BYTES);
+            let doubled = (2 * self.buffer.capacity()).min(self.limit);
             self.buffer.reserve_exact(end.max(doubled) - self.buffer.len());
         }
         if end > self.buffer.len() {

@@ -95,7 +95,7 @@ fn inflation_stops_exactly_at_the_limit_and_its_buffer_is_not_kept() {
         let size = |rest| codec.inflate(&[&full[..], rest].concat()).map(|bytes| bytes.len());
         assert_eq!(size(end), Ok(MAX_INFLATED_BYTES), "{codec}");
         assert_eq!(size(&byte[head..]), Err(Malformed::InflatesTooFar), "{codec}");
-        assert!(Scratch::take().capacity() <= MAX_KEPT_BYTES, "{codec}");
+        assert!(Scratch::take(0).capacity() <= MAX_KEPT_BYTES, "{codec}");
     }
 }
 
@@ -103,7 +103,7 @@ fn inflation_stops_exactly_at_the_limit_and_its_buffer_is_not_kept() {
 fn an_ordinary_buffer_and_decoder_are_kept() {
     let bytes = mixed();
     inflated(Codec::Zstd, &compressed(Codec::Zstd, &bytes)).unwrap();
-    assert!(Scratch::take().capacity() >= bytes.len());
+    assert!(Scratch::take(0).capacity() >= bytes.len());
     assert!(zstd::DECODER.take().is_some());
 }
 

@@ -3,13 +3,17 @@
 use std::cell::Cell;
 use std::io;
 
-use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer};
+use zstd::zstd_safe::{self, CParameter, DCtx, DParameter, InBuffer, OutBuffer};
 
 use super::scratch::{STEP_BYTES, Scratch};
 use super::{MAX_KEPT_BYTES, cut_short};
 
 /// A window of 128 MiB: what the highest level asks for, and the most that consumers accept.
 const MAX_WINDOW_LOG: u32 = 27;
+
+/// Higher levels keep this one's window of 8 MiB. With their own, an encoder takes up to 650 MB.
+const ULTRA_ABOVE_LEVEL: i32 = 19;
+const ULTRA_WINDOW_LOG: u32 = 23;
 
 thread_local! {
     /// Always between frames: a decoder that failed is not put back.
@@ -44,7 +48,11 @@ fn new_decoder() -> io::Result<DCtx<'static>> {
 }
 
 pub(super) fn compress(records: &[u8], level: i32, out: &mut Vec<u8>) -> io::Result<()> {
-    out.extend_from_slice(&zstd::bulk::compress(records, level)?);
+    let mut encoder = zstd::bulk::Compressor::new(level)?;
+    if level > ULTRA_ABOVE_LEVEL {
+        encoder.set_parameter(CParameter::WindowLog(ULTRA_WINDOW_LOG))?;
+    }
+    out.extend_from_slice(&encoder.compress(records)?);
     Ok(())
 }
 

@@ -9,13 +9,20 @@ mod rejection;
 #[cfg(test)]
 mod tests;
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{BufMut, Bytes};
 
 use self::rejection::{Fault, Faults};
 pub use self::rejection::{MAX_RECORD_ERRORS, RecordError, Rejection};
 use super::codec::Levels;
-use super::{Codec, HEADER_BYTES, Header, Malformed, NO_TIMESTAMP, Record, TimestampType, record};
+use super::{
+    Codec, HEADER_BYTES, Header, MAX_INFLATED_BYTES, Malformed, NO_TIMESTAMP, Record,
+    TimestampType, record,
+};
 use crate::{LeaderEpoch, Offset};
+
+const BRIEF_INFLATION_BYTES: usize = 8 << 20;
+const BRIEF_REWRITE_BYTES: usize = 128 << 10;
+const BRIEF_ZSTD_LEVEL: i32 = 9;
 
 /// What a topic, and the request's version, ask of a batch. The default asks nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,14 +124,34 @@ impl Validated {
     }
 }
 
-/// Checks what a Produce request carries for one partition.
+/// Checks what a Produce request carries for one partition. That can take seconds, or more.
 pub fn validate(records: Bytes, rules: &Rules, now_ms: i64) -> Result<Validated, Rejection> {
-    let sent = envelope::check(&records, rules)?;
-    let mut payload = records;
-    payload.truncate(sent.size);
-    payload.advance(HEADER_BYTES);
+    Ok(admit(&records, rules, now_ms, false)?.expect("it may take its time"))
+}
 
-    let inflated = sent.codec().inflate(&payload)?;
+/// Like [`validate`], but gives `None` for a batch that needs more than some milliseconds.
+pub fn validate_briefly(
+    records: &Bytes,
+    rules: &Rules,
+    now_ms: i64,
+) -> Result<Option<Validated>, Rejection> {
+    admit(records, rules, now_ms, true)
+}
+
+fn admit(
+    records: &Bytes,
+    rules: &Rules,
+    now_ms: i64,
+    is_brief: bool,
+) -> Result<Option<Validated>, Rejection> {
+    let sent = envelope::check(records, rules)?;
+    let payload = records.slice(HEADER_BYTES..sent.size);
+
+    let limit = if is_brief { BRIEF_INFLATION_BYTES } else { MAX_INFLATED_BYTES };
+    let inflated = match sent.codec().inflate_within(&payload, limit) {
+        Err(Malformed::InflatesTooFar) if is_brief => return Ok(None),
+        inflated => inflated?,
+    };
     let survey = check_records(&sent, &inflated, rules, now_ms)?;
 
     let mut header = sent;
@@ -136,18 +163,22 @@ pub fn validate(records: Bytes, rules: &Rules, now_ms: i64) -> Result<Validated,
     };
 
     if survey.misnumbered || header.codec() != sent.codec() {
+        let is_slow = header.codec() == Codec::Zstd && rules.zstd_level > BRIEF_ZSTD_LEVEL;
+        if is_brief && (is_slow || inflated.len() > BRIEF_REWRITE_BYTES) {
+            return Ok(None);
+        }
         let rewritten = survey.misnumbered.then(|| renumber(&sent, &inflated)).transpose()?;
         let levels = Levels { gzip: rules.gzip_level, zstd: rules.zstd_level };
         let mut payload = Vec::new();
         header.codec().compress(rewritten.as_deref().unwrap_or(&inflated), levels, &mut payload);
         rules.check_size(HEADER_BYTES + payload.len())?;
         header.seal(&payload);
-        return Ok(Validated { header, payload: payload.into() });
+        return Ok(Some(Validated { header, payload: payload.into() }));
     }
     if header != sent {
         header.seal(&payload);
     }
-    Ok(Validated { header, payload })
+    Ok(Some(Validated { header, payload }))
 }
 
 /// What the records say, whatever the header claims.
@@ -199,5 +230,5 @@ fn renumber(header: &Header, records: &[u8]) -> Result<Vec<u8>, Malformed> {
         },
     )?;
     // Wider deltas must not take the batch past what its readers will inflate.
-    if out.len() > super::MAX_INFLATED_BYTES { Err(Malformed::InflatesTooFar) } else { Ok(out) }
+    if out.len() > MAX_INFLATED_BYTES { Err(Malformed::InflatesTooFar) } else { Ok(out) }
 }

@@ -11,6 +11,9 @@ use crate::api::scatter::scatter;
 use crate::core::{Core, client_error};
 use crate::runtime::yield_if_needed;
 
+/// So that a small limit is filled in the partitions' order, wherever the records are.
+const MIN_SHARE_BYTES: usize = 4 << 20;
+
 pub(super) struct Fetched {
     pub(super) start: Offset,
     pub(super) end: Offset,
@@ -45,7 +48,7 @@ impl Room {
 }
 
 impl Read {
-    /// Each core reads as if it were the only one, since none knows what the others find.
+    /// No core knows what the others find, so each reads up to its partitions' share of the limit.
     pub(super) async fn gather(
         core: &Core,
         session: &Session,
@@ -63,8 +66,10 @@ impl Read {
                 (true, Some(_)) => Err(ResponseError::UnknownLeaderEpoch),
             }
         });
+        let count = session.wanted().count();
         let send = |owner, questions: Vec<(PartitionId, Wanted)>| {
-            let (mut room, watch) = (room, watch.cloned());
+            let share = (max_bytes * questions.len()).div_ceil(count).max(MIN_SHARE_BYTES);
+            let (mut room, watch) = (Room { bytes: share.min(max_bytes), ..room }, watch.cloned());
             core.mailbox(owner).ask(async move |owner| {
                 let mut answers = Vec::with_capacity(questions.len());
                 for (id, wanted) in questions {

@@ -1,9 +1,23 @@
 //! What load to offer: the same description for any broker.
+//!
+//! Every source is first reduced to keys and text, so that one table parses and bounds them all.
+
+mod built_in;
+mod describe;
+mod keys;
+mod load;
+mod open_messaging;
+#[cfg(test)]
+mod tests;
+mod toml_file;
+mod value;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use skidway_storage::batch::Codec;
+
+pub use built_in::built_in_names;
 
 /// Each value starts with its producer, its sequence number and the time when it was due.
 pub const MIN_RECORD_BYTES: usize = 16;

@@ -1,5 +1,16 @@
 //! The drive with no broker on it: how fast it can go, and ageing it first.
 
+mod ageing;
+mod cache;
+mod ceiling;
+mod crew;
+mod device;
+mod scratch;
+
+pub use ageing::precondition;
+pub use cache::evict_cached;
+pub use device::{describe, free_bytes, written_bytes};
+
 /// Bytes a second, with O_DIRECT, each the best of a few sizes and depths.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ceiling {
@@ -11,4 +22,10 @@ pub struct Ceiling {
     /// Reads while synced writes go on at [`Self::beside_write`].
     pub spare_read: f64,
     pub beside_write: f64,
+}
+
+/// Beside the test's binary, since the system's temporary directory is often in memory.
+#[cfg(test)]
+fn test_dir() -> tempfile::TempDir {
+    tempfile::tempdir_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap()
 }

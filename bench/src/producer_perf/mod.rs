@@ -15,6 +15,7 @@ use clap::{Args, value_parser};
 use self::report::Report;
 use self::trial::Load;
 use crate::process::allowed_cpus;
+use crate::report::Table;
 use crate::{Broker, Jvm, Kafka, Launch, Skidway, wait};
 
 const MIB: f64 = (1 << 20) as f64;
@@ -62,7 +63,7 @@ const MODES: [(&str, (&str, &str)); 2] = [
 const KAFKA_FLUSH_SCHEDULER: (&str, &str) = ("log.flush.scheduler.interval.ms", "1000");
 
 /// Runs every trial, with progress on standard error, and returns a table of the results.
-pub fn run(options: &Options) -> Result<String> {
+pub fn run(options: &Options) -> Result<Table> {
     let [producer_cpu, .., broker_cpu] = allowed_cpus()?[..] else {
         bail!("this benchmark needs two CPUs: one for the broker and one for the producer");
     };
@@ -105,7 +106,7 @@ pub fn run(options: &Options) -> Result<String> {
         report.add("idle: % of a CPU", contender, cpu_share * 100.0);
         report.add("idle: resident MiB", contender, broker.process.rss_bytes()? as f64 / MIB);
     }
-    Ok(report.to_string())
+    Ok(report.table())
 }
 
 fn idle_cpu_share(broker: &Broker, window: Duration) -> Result<f64> {

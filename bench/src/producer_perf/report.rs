@@ -1,8 +1,8 @@
 //! A table of each figure's median and range for both brokers, and the ratio of the medians.
 
-use std::fmt;
-
 use super::Contender;
+use crate::report::{Cell, Samples, Table};
+use crate::results::{KAFKA, SKIDWAY};
 
 #[derive(Debug, Default)]
 pub(super) struct Report {
@@ -28,44 +28,14 @@ impl Report {
             Contender::Kafka => row.kafka.add(sample),
         }
     }
-}
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:28}{:30}{:30}Skidway/Kafka", "median (range)", "Skidway", "Kafka")?;
+    pub(super) fn table(&self) -> Table {
+        let mut table = Table::new("", ["Median (range)", SKIDWAY, KAFKA, "Skidway/Kafka"]);
         for Row { figure, skidway, kafka } in &self.rows {
-            writeln!(
-                f,
-                "{figure:28}{skidway:30}{kafka:30}{:.2}",
-                skidway.median() / kafka.median()
-            )?;
+            let ratio = Cell::ratio(skidway, kafka);
+            table.rows.push(vec![figure.as_str().into(), skidway.into(), kafka.into(), ratio]);
         }
-        Ok(())
-    }
-}
-
-/// In rising order.
-#[derive(Debug, Default)]
-struct Samples(Vec<f64>);
-
-impl Samples {
-    fn add(&mut self, sample: f64) {
-        self.0.insert(self.0.partition_point(|&other| other < sample), sample);
-    }
-
-    fn median(&self) -> f64 {
-        let count = self.0.len();
-        self.0[(count - 1) / 2].midpoint(self.0[count / 2])
-    }
-}
-
-impl fmt::Display for Samples {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let median = self.median();
-        f.pad(&match self.0[..] {
-            [least, .., most] => format!("{median:.2} ({least:.2}-{most:.2})"),
-            _ => format!("{median:.2}"),
-        })
+        table
     }
 }
 
@@ -85,10 +55,10 @@ mod tests {
         report.add("memory", Contender::Kafka, 400.0);
         report.add("memory", Contender::Skidway, 20.0);
         assert_eq!(
-            report.to_string().lines().skip(1).collect::<Vec<_>>(),
+            report.table().markdown().lines().skip(2).collect::<Vec<_>>(),
             [
-                "speed                       250.00 (100.00-300.00)        100.00 (90.00-110.00)         2.50",
-                "memory                      20.00                         400.00                        0.05",
+                "| speed | 250 (100–300) | 100 (90.0–110) | 2.50× |",
+                "| memory | 20.0 | 400 | 0.050× |",
             ]
         );
     }

@@ -68,9 +68,17 @@ pub fn run(options: &Options) -> Result<()> {
 
     let header = ["Load", "One core", "Two cores", "Two/one", "Busier core, % of both"];
     let mut table = Table::new("Broker CPU per record in µs, timed", header);
-    for ((label, ..), Row { micros_per_record: [one, two], busier_percent }) in CASES.iter().zip(&rows) {
+    for ((label, ..), Row { micros_per_record: [one, two], busier_percent }) in
+        CASES.iter().zip(&rows)
+    {
         let ratio = Cell::ratio(two, one);
-        table.rows.push(vec![(*label).into(), one.into(), two.into(), ratio, busier_percent.into()]);
+        table.rows.push(vec![
+            (*label).into(),
+            one.into(),
+            two.into(),
+            ratio,
+            busier_percent.into(),
+        ]);
     }
     options.page.show(SECTION, &table)
 }

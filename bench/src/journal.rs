@@ -40,7 +40,8 @@ pub fn run(options: &Options) -> Result<()> {
     options.page.check(&[SECTION])?;
     let rig = Rig::new(&options.rig)?;
     let mut cells = BTreeMap::<_, BTreeMap<_, Samples>>::new();
-    let grid = options.partitions.iter().flat_map(|&n| options.appends.iter().map(move |&a| (n, a)));
+    let grid =
+        options.partitions.iter().flat_map(|&n| options.appends.iter().map(move |&a| (n, a)));
     for round in 1..=options.rig.rounds {
         // The thresholds of one cell run together, so that a slow spell of the drive falls on all.
         for (partitions, append) in grid.clone() {

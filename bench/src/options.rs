@@ -86,6 +86,8 @@ impl Page {
     /// Prints the table too.
     pub(crate) fn show(&self, section: &str, table: &Table) -> Result<()> {
         print!("{table}");
-        self.path.iter().try_for_each(|path| page::replace_section(path, section, &table.markdown()))
+        self.path
+            .iter()
+            .try_for_each(|path| page::replace_section(path, section, &table.markdown()))
     }
 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use clap::{Args, value_parser};
 
+use crate::method;
 use crate::options::{Load, Output};
 use crate::progress::Progress;
 use crate::results::{Results, Trial};
-use crate::method;
 
 #[derive(Args, Debug)]
 pub struct Options {

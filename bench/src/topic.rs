@@ -45,7 +45,11 @@ pub fn append(broker: &mut Connection, topic: &Topic, partition: i32, batch: Byt
 }
 
 /// The sum of the partitions' end offsets, if the broker knows them all.
-pub fn records(broker: &mut Connection, topic: &Topic, partitions: impl Iterator<Item = i32>) -> Result<Option<u64>> {
+pub fn records(
+    broker: &mut Connection,
+    topic: &Topic,
+    partitions: impl Iterator<Item = i32>,
+) -> Result<Option<u64>> {
     let mut request = request::list_offsets(topic, 0, request::LATEST);
     let asked = &mut request.topics[0].partitions;
     *asked = partitions.map(|index| asked[0].clone().with_partition_index(index)).collect();

@@ -35,7 +35,10 @@ impl Audit {
     /// Whether all that was sent has come back, given each producer's count.
     pub(super) fn has_all(&self, sent: impl Iterator<Item = u64>) -> Result<()> {
         for (producer, (&seen, sent)) in self.seen.iter().zip(sent).enumerate() {
-            ensure!(seen >= sent, "records are lost: {seen} of producer {producer}'s {sent} came back");
+            ensure!(
+                seen >= sent,
+                "records are lost: {seen} of producer {producer}'s {sent} came back"
+            );
             ensure!(seen == sent, "producer {producer} sent {sent} records, but {seen} came back");
         }
         Ok(())

@@ -56,7 +56,8 @@ pub(super) fn conduct(
 
     let (window, kept_up) = thread::scope(|scope| {
         let producing = spawn(scope, run, move || {
-            let is_over = || run.is_over.load(Relaxed) || run.has_failed.load(Relaxed) || run.is_full();
+            let is_over =
+                || run.is_over.load(Relaxed) || run.has_failed.load(Relaxed) || run.is_full();
             let kept_up = producers.offer(rate, || Ok(is_over()))?;
             run.sent.get_or_init(|| producers.sent());
             Ok(kept_up)
@@ -169,11 +170,7 @@ impl Conductor<'_, '_> {
     }
 
     /// Waits out the window, and tells whether the budget ended it.
-    fn measure(
-        &mut self,
-        opened: Micros,
-        is_drained: impl Fn() -> bool,
-    ) -> Result<bool> {
+    fn measure(&mut self, opened: Micros, is_drained: impl Fn() -> bool) -> Result<bool> {
         let run = self.run;
         let duration = run.workload.duration;
         let interval = micros((duration / MAX_INTERVALS).max(Duration::from_secs(1)));

@@ -59,7 +59,9 @@ impl<'a> Consumer<'a> {
             match sent {
                 Some(sent) if records == 0 => match self.has_all(sent) {
                     // With acks other than all, the last records may still be on their way.
-                    Err(_) if last_progress.elapsed() < self.run.timeout => self.fetch(MAX_WAIT_MS)?,
+                    Err(_) if last_progress.elapsed() < self.run.timeout => {
+                        self.fetch(MAX_WAIT_MS)?
+                    }
                     verdict => return verdict,
                 },
                 _ => {

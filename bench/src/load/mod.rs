@@ -91,7 +91,11 @@ struct Run<'a> {
 
 impl Target {
     /// Runs each of the workload's rates. An outcome comes with whether it is only a step of a search.
-    pub fn run(&self, workload: &Workload, observer: &mut dyn Observer) -> Result<Vec<(Outcome, bool)>> {
+    pub fn run(
+        &self,
+        workload: &Workload,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<(Outcome, bool)>> {
         let mut run = |rate| self.run_at(workload, rate, observer);
         match &workload.rate {
             Rate::Max => Ok(vec![(run(None)?, false)]),
@@ -109,7 +113,11 @@ impl Target {
                     format!("p99 is over {p99:?} even at {lowest} records a second")
                 })?;
                 let result = tried.iter().rposition(|outcome| outcome.rate == Some(found));
-                Ok(tried.into_iter().zip(0..).map(|(tried, n)| (tried, Some(n) != result)).collect())
+                Ok(tried
+                    .into_iter()
+                    .zip(0..)
+                    .map(|(tried, n)| (tried, Some(n) != result))
+                    .collect())
             }
         }
     }

@@ -47,7 +47,8 @@ impl Sizes {
     pub(super) fn of(workload: &Workload) -> Self {
         let payload_bytes = workload.record_bytes + if workload.keys > 0 { KEY_BYTES } else { 0 };
         let record_bytes = payload_bytes + OVERHEAD_BYTES;
-        let batch_records = (workload.batch_bytes.saturating_sub(HEADER_BYTES) / record_bytes).max(1);
+        let batch_records =
+            (workload.batch_bytes.saturating_sub(HEADER_BYTES) / record_bytes).max(1);
         let batches = workload.request_bytes / (HEADER_BYTES + batch_records * record_bytes);
         Self { payload_bytes, batch_records, request_records: batches.max(1) * batch_records }
     }

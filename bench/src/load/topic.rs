@@ -89,7 +89,8 @@ impl RunTopic {
 
     fn delete(&self) -> Result<()> {
         let delete = request::delete_topic(DELETE_TOPICS_VERSION, &self.topic.name);
-        let answer = connect(self.controller, self.timeout)?.call(DELETE_TOPICS_VERSION, &delete)?;
+        let answer =
+            connect(self.controller, self.timeout)?.call(DELETE_TOPICS_VERSION, &delete)?;
         match answer.responses.iter().find_map(|result| result.error_code.err()) {
             None | Some(kafka_protocol::ResponseError::UnknownTopicOrPartition) => Ok(()),
             Some(error) => Err(error.into()),
@@ -118,7 +119,8 @@ fn find_controller(bootstrap: &[String], timeout: Duration) -> Result<SocketAddr
     for server in bootstrap {
         let ask = || {
             let address = reachable(server.as_str())?;
-            let metadata = connect(address, timeout)?.call(METADATA_VERSION, &request::metadata(&[]))?;
+            let metadata =
+                connect(address, timeout)?.call(METADATA_VERSION, &request::metadata(&[]))?;
             let controller = metadata.brokers.iter().find(|b| b.node_id == metadata.controller_id);
             controller.map_or(Ok(address), |broker| resolve(&broker.host, broker.port))
         };

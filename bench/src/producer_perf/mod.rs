@@ -14,10 +14,11 @@ use clap::{Args, value_parser};
 
 use self::report::Report;
 use self::trial::Load;
+use crate::options::Page;
 use crate::process::allowed_cpus;
-use crate::report::Table;
 use crate::{Broker, Jvm, Kafka, Launch, Skidway, wait};
 
+const SECTION: &str = "producer-perf";
 const MIB: f64 = (1 << 20) as f64;
 
 #[derive(Args, Debug)]
@@ -45,6 +46,8 @@ pub struct Options {
     /// A directory on the drive to measure; nothing is left in it
     #[arg(long, default_value = ".")]
     dir: PathBuf,
+    #[command(flatten)]
+    page: Page,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,8 +65,9 @@ const MODES: [(&str, (&str, &str)); 2] = [
 /// Without this, Kafka never acts on `log.flush.interval.ms`.
 const KAFKA_FLUSH_SCHEDULER: (&str, &str) = ("log.flush.scheduler.interval.ms", "1000");
 
-/// Runs every trial, with progress on standard error, and returns a table of the results.
-pub fn run(options: &Options) -> Result<Table> {
+/// Runs every trial, with progress on standard error, and shows a table of the results.
+pub fn run(options: &Options) -> Result<()> {
+    options.page.check(&[SECTION])?;
     let [producer_cpu, .., broker_cpu] = allowed_cpus()?[..] else {
         bail!("this benchmark needs two CPUs: one for the broker and one for the producer");
     };
@@ -104,14 +108,18 @@ pub fn run(options: &Options) -> Result<Table> {
         let broker = start(contender, None)?;
         let cpu_share = idle_cpu_share(&broker, Duration::from_secs(options.idle_seconds))?;
         report.add("idle: % of a CPU", contender, cpu_share * 100.0);
-        report.add("idle: resident MiB", contender, broker.process.rss_bytes()? as f64 / MIB);
+        report.add(
+            "idle: resident MiB",
+            contender,
+            broker.process.proc().rss_bytes()? as f64 / MIB,
+        );
     }
-    Ok(report.table())
+    options.page.show(SECTION, &report.table())
 }
 
 fn idle_cpu_share(broker: &Broker, window: Duration) -> Result<f64> {
     wait::pause(window)?;
-    let before = broker.process.cpu_time()?;
+    let before = broker.process.proc().cpu_time()?;
     wait::pause(window)?;
-    Ok((broker.process.cpu_time()? - before).div_duration_f64(window))
+    Ok((broker.process.proc().cpu_time()? - before).div_duration_f64(window))
 }

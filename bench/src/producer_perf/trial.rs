@@ -51,7 +51,8 @@ impl<'a> Load<'a> {
         let mut connection = Connection::connect(broker.address())?;
         let topic = topic::create(&mut connection, TOPIC, partitions, &[])?;
         let mut stored = || {
-            topic::records(&mut connection, &topic, 0..partitions)?.context("a partition is offline")
+            topic::records(&mut connection, &topic, 0..partitions)?
+                .context("a partition is offline")
         };
         let mut producer = self.spawn(broker, warm_up, total)?;
 

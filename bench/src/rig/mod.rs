@@ -90,7 +90,8 @@ impl<'a> Rig<'a> {
         let mut probe = Probe::new(broker, &self.progress)?;
         let mut run = || target.run(&workload, &mut probe);
         let outcomes = if *is_apart { on_cpu(self.load_cpu, run)? } else { run() };
-        let outcomes = outcomes.with_context(|| format!("{task} failed. {}", broker.last_words()))?;
+        let outcomes =
+            outcomes.with_context(|| format!("{task} failed. {}", broker.last_words()))?;
         let trials = outcomes.into_iter().zip(probe.usages).map(|((outcome, is_probe), usage)| {
             let (workload, broker) = (workload.name.clone(), (*name).to_owned());
             let usage = Some(usage);

@@ -16,7 +16,8 @@ const LEGEND: &str =
 
 /// Within the report's directory. The trial's place in the results keeps it unique.
 pub(super) fn path(index: usize, trial: &Trial, kind: Kind) -> String {
-    let parts = [trial.workload.as_str(), trial.mode.map_or("", mode_name), &trial.broker, kind.name()];
+    let parts =
+        [trial.workload.as_str(), trial.mode.map_or("", mode_name), &trial.broker, kind.name()];
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).map(slug).collect();
     format!("hlog/{:03}_{}.hlog", index + 1, parts.join("_"))
 }

@@ -38,6 +38,11 @@ pub(super) fn modes(results: &Results) -> Table {
             "Each figure is the median of up to {rounds} rounds, with its range. Ratios are of medians."
         ));
     }
+    if results.trials.iter().any(|trial| trial.usage.is_some()) {
+        let note = "Costs are per byte of keys and values produced, before compression, and include \
+            serving any consumers. Resident memory leaves out the page cache.";
+        table.notes.push(note.to_owned());
+    }
     table
 }
 

@@ -64,11 +64,12 @@ pub(super) fn bars(title: &str, unit: &str, bars: &[Series<Samples>]) -> Result<
         bars.iter().filter_map(|bar| bar.data.range()).fold(1.0, |most, range| range.1.max(most));
     let longest = bars.iter().map(|bar| bar.label.chars().count()).max().unwrap_or(0);
     let count = bars.len() as u32;
-    canvas(title, TITLE_HEIGHT + count * 34 + AXIS_HEIGHT, |area| {
+    canvas(title, TITLE_HEIGHT + count * 34 + AXIS_HEIGHT + 8, |area| {
         let mut chart = ChartBuilder::on(area)
             .margin_top(TITLE_HEIGHT)
             .margin_left(longest.min(44) as u32 * 13 / 2 + 24)
             .margin_right(24)
+            .margin_bottom(8)
             .x_label_area_size(AXIS_HEIGHT)
             .build_cartesian_2d(0.0..most * 1.05, 0.0..f64::from(count))?;
         (chart.configure_mesh().disable_y_mesh().max_light_lines(0).x_labels(7))

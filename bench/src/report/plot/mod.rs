@@ -53,7 +53,12 @@ pub(super) fn by_percentile(study: &Study, kind: Kind) -> Result<Option<Plot>> {
         lines.push(series(case, points.collect()));
     }
     let ticks = PERCENTILE_TICKS.map(|(at, label)| (at, label.to_owned())).into();
-    let title = format!("{} latency by percentile{}", kind.name(), at_rate(rate));
+    let load = match rate {
+        Some(_) => at_rate(rate),
+        None if study.is_at_full_speed() => " at full speed".to_owned(),
+        None => " at the rates found".to_owned(),
+    };
+    let title = format!("{} latency by percentile{load}", kind.name());
     draw::latencies(&title, &Axis { name: "Percentile, over all rounds", ticks }, lines, false)
 }
 

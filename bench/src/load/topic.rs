@@ -21,10 +21,12 @@ const CREATE_TOPICS_VERSION: i16 = 4;
 const DELETE_TOPICS_VERSION: i16 = 3;
 const INIT_PRODUCER_ID_VERSION: i16 = 1;
 
+/// Each broker that leads any partitions, and which.
+type Leaders = Vec<(SocketAddr, Vec<i32>)>;
+
 pub(super) struct RunTopic {
     pub(super) topic: Topic,
-    /// Each broker that leads any partitions, and which.
-    pub(super) leaders: Vec<(SocketAddr, Vec<i32>)>,
+    pub(super) leaders: Leaders,
     controller: SocketAddr,
     timeout: Duration,
 }
@@ -67,7 +69,7 @@ impl RunTopic {
         &self,
         connection: &mut Connection,
         partitions: usize,
-    ) -> Result<Option<Vec<(SocketAddr, Vec<i32>)>>> {
+    ) -> Result<Option<Leaders>> {
         let ask = request::metadata(&[&self.topic.name]).with_allow_auto_topic_creation(false);
         let metadata = connection.call(METADATA_VERSION, &ask)?;
         let mut led = BTreeMap::<_, Vec<_>>::new();

@@ -21,10 +21,11 @@ const ALL_MODES: &[Mode] = &[Mode::Timed, Mode::Synced, Mode::Defaults];
 const MATCHED: &[Mode] = &[Mode::Timed, Mode::Synced];
 
 /// What runs when no workload is named.
-const STANDARD: [(&str, &[Mode]); 9] = [
+const STANDARD: [(&str, &[Mode]); 10] = [
     ("bulk", ALL_MODES),
-    ("thin", ALL_MODES),
+    ("thin", MATCHED),
     ("keyed", MATCHED),
+    ("trickle", MATCHED),
     ("steady", ALL_MODES),
     ("ladder", MATCHED),
     ("ingest", MATCHED),
@@ -160,7 +161,11 @@ impl Comparison<'_> {
     fn trials(&self, contender: Contender, modes: &[Mode], round: u32) -> Result<Vec<Trial>> {
         let (mut subject, mut trials) = (None, Vec::new());
         for &mode in modes {
-            for (workload, _) in self.plan.iter().filter(|(_, planned)| planned.contains(&mode)) {
+            let planned = self.plan.iter().filter(|(_, planned)| planned.contains(&mode));
+            let mut workloads: Vec<_> = planned.map(|(workload, _)| workload).collect();
+            // A JVM goes on compiling for minutes, and at full speed the budget keeps a warm-up short.
+            workloads.sort_by_key(|workload| workload.rate == Rate::Max);
+            for workload in workloads {
                 let subject = match &subject {
                     Some(subject) => subject,
                     None => subject.insert(self.start(contender, mode, round)?),
@@ -173,12 +178,16 @@ impl Comparison<'_> {
 
     fn start(&self, contender: Contender, mode: Mode, round: u32) -> Result<Subject> {
         self.rig.progress.begin(format!("round {round}, starting {contender:?}"));
-        let Some(kafka) = self.kafka.as_ref().filter(|_| contender == Contender::Kafka) else {
-            return self.rig.start_skidway(self.rig.launch(Vec::new()));
+        let subject = match self.kafka.as_ref().filter(|_| contender == Contender::Kafka) {
+            None => self.rig.start_skidway(self.rig.launch(Vec::new()))?,
+            Some(kafka) => {
+                let broker = kafka.start(&self.rig.launch(self.kafka_settings(mode)))?;
+                let subject = Subject { name: KAFKA, broker, is_apart: true };
+                self.rig.measure(&subject, &jvm_warm_up(), mode, round)?;
+                subject
+            }
         };
-        let broker = kafka.start(&self.rig.launch(self.kafka_settings(mode)))?;
-        let subject = Subject { name: KAFKA, broker, is_apart: true };
-        self.rig.measure(&subject, &jvm_warm_up(), mode, round)?;
+        self.rig.measure(&subject, &memory_warm_up(), mode, round)?;
         Ok(subject)
     }
 
@@ -225,6 +234,18 @@ fn jvm_warm_up() -> Workload {
         producers: 8,
         consumer_groups: 1,
         warm_up: Duration::from_secs(15),
+        duration: Duration::from_millis(100),
+        ..Workload::default()
+    }
+}
+
+/// Enough bytes that a broker has touched the memory which it caches in.
+fn memory_warm_up() -> Workload {
+    Workload {
+        name: "warm-up".to_owned(),
+        batch_bytes: 128 << 10,
+        producers: 8,
+        warm_up: Duration::from_secs(2),
         duration: Duration::from_millis(100),
         ..Workload::default()
     }

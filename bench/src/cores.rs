@@ -24,7 +24,7 @@ type Case = (&'static str, &'static str, &'static [(&'static str, &'static str)]
 const CASES: [Case; 4] = [
     ("2,000 lone records a second", "steady", &[("rate", "2000"), LONE, ONE_EACH, NO_READERS]),
     ("20,000 lone records a second", "steady", &[DEEP, LONE, ONE_EACH, NO_READERS]),
-    ("keyed", "keyed", &[]),
+    ("trickle", "trickle", &[]),
     ("ingest", "ingest", &[]),
 ];
 const LONE: (&str, &str) = ("batch_size", "0");

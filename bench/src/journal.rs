@@ -21,7 +21,7 @@ const BATCH_OVERHEAD_BYTES: u64 = 72;
 #[derive(Args, Debug)]
 pub struct Options {
     /// The values of skidway.journal.bypass.bytes to try. At 0 nothing is journalled
-    #[arg(long, value_delimiter = ',', default_value = "0,64KiB,256KiB,1MiB")]
+    #[arg(long, value_delimiter = ',', default_value = "0,64KiB,1MiB")]
     thresholds: Vec<ByteSize>,
     #[arg(long, value_delimiter = ',', default_value = "1,16,256,4096")]
     partitions: Vec<u32>,

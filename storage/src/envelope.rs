@@ -8,7 +8,7 @@ use std::path::Path;
 
 use bytes::{Buf, BufMut};
 
-use crate::{BytePosition, Error, Result};
+use crate::{BytePosition, Error, Result, crc};
 
 const CRC_AT: usize = 16;
 const BODY_AT: usize = 20;
@@ -24,7 +24,7 @@ impl Format {
         bytes.put_slice(&self.magic);
         bytes.put_u32(self.version);
         bytes.put_u32(body.len().try_into().expect("a body is under 4 GiB"));
-        bytes.put_u32(crc32c::crc32c_append(crc32c::crc32c(&bytes), body));
+        bytes.put_u32(crc::extended(crc::of(&bytes), body));
         bytes.put_slice(body);
         bytes
     }
@@ -42,7 +42,7 @@ impl Format {
         let mut fields = head.strip_prefix(&self.magic).ok_or_else(|| damaged("wrong magic"))?;
         let (version, len, crc) = (fields.get_u32(), fields.get_u32(), fields.get_u32());
         let mut body = rest.get(..len as usize).ok_or_else(too_short)?;
-        if crc != crc32c::crc32c_append(crc32c::crc32c(&head[..CRC_AT]), body) {
+        if crc != crc::extended(crc::of(&head[..CRC_AT]), body) {
             return Err(damaged("its checksum does not match"));
         }
         if version > self.version {

@@ -6,6 +6,7 @@
 
 pub mod batch;
 mod cache;
+mod crc;
 mod directory;
 pub mod disk;
 mod envelope;

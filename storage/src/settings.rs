@@ -10,9 +10,12 @@ pub struct ShardSettings {
     pub journal_bytes: u64,
     /// A log with this much to write skips the journal. Capped at a quarter of the ring and 1 MiB.
     pub bypass_bytes: u64,
+    /// A timed sync starts early once this much has gone through the journal since the last.
+    pub sync_bytes: u64,
     /// Memory for batches that are not yet both acknowledged and in their segments.
     pub dirty_bytes: u64,
-    /// How much may be appended between checkpoints, which is how much a restart reads.
+    /// How much may be appended between checkpoints, which is how much a restart reads. Up to
+    /// four times this, if it is spread over many logs.
     pub checkpoint_bytes: u64,
     pub producer_expiration: Duration,
     pub files: FileLimits,

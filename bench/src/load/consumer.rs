@@ -51,6 +51,8 @@ impl<'a> Consumer<'a> {
     }
 
     pub(super) fn consume(mut self) -> Result<()> {
+        // Where they share a CPU, a consumer's work must not delay the producers.
+        rustix::process::nice(10)?;
         let mut last_progress = Instant::now();
         while !self.run.has_failed.load(Relaxed) {
             // Read first, so that the fetch sees all that these count.

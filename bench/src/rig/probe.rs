@@ -14,7 +14,7 @@ use crate::{Broker, disk, wait};
 
 /// A JVM is warm once its compilers take less than this share of a second.
 const QUIET_COMPILERS: f64 = 0.05;
-const MAX_WARM_UP: Duration = Duration::from_secs(60);
+const MAX_WARM_UP: Duration = Duration::from_secs(40);
 
 pub(super) struct Probe<'a> {
     broker: &'a Broker,

@@ -7,7 +7,8 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
-    "bulk", "thin", "keyed", "steady", "ladder", "search", "ingest", "tail", "backlog", "rolls"
+    "bulk", "thin", "keyed", "trickle", "steady", "ladder", "search", "ingest", "tail", "backlog",
+    "rolls"
 ];
 
 /// In the order that they are best run and shown.

@@ -11,6 +11,7 @@ mod connection;
 mod core;
 mod error;
 mod http;
+mod huge_pages;
 mod listener;
 mod metrics;
 mod node;

@@ -27,6 +27,16 @@ pub(crate) struct Place {
     pub(crate) dir: usize,
 }
 
+pub(crate) type Route = (CoreId, PartitionId);
+
+/// Where one topic's partitions are.
+#[derive(Clone, Copy)]
+pub(crate) struct Routes<'a> {
+    topic: TopicId,
+    places: &'a [Option<Place>],
+    online: &'a [bool],
+}
+
 /// How a request names a topic, which depends on its version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TopicKey {
@@ -47,20 +57,32 @@ impl View {
     }
 
     /// The core to ask about a partition.
-    pub(crate) fn route(
-        &self,
-        key: &TopicKey,
-        index: i32,
-    ) -> Result<(CoreId, PartitionId), ResponseError> {
-        let topic = self.topic(key)?.id;
-        Ok((self.owner(topic, index)?, PartitionId { topic: topic.0, index }))
+    pub(crate) fn route(&self, key: &TopicKey, index: i32) -> Result<Route, ResponseError> {
+        self.routes(key)?.to(index)
+    }
+
+    /// For a request that names many partitions of one topic.
+    pub(crate) fn routes(&self, key: &TopicKey) -> Result<Routes<'_>, ResponseError> {
+        Ok(self.routes_by_id(self.topic(key)?.id))
     }
 
     pub(crate) fn owner(&self, topic: TopicId, index: i32) -> Result<CoreId, ResponseError> {
-        let place =
-            usize::try_from(index).ok().and_then(|index| self.places.get(&topic)?.get(index));
+        Ok(self.routes_by_id(topic).to(index)?.0)
+    }
+
+    fn routes_by_id(&self, topic: TopicId) -> Routes<'_> {
+        let places = self.places.get(&topic).map_or(&[][..], |places| places);
+        Routes { topic, places, online: &self.online }
+    }
+}
+
+impl Routes<'_> {
+    pub(crate) fn to(self, index: i32) -> Result<Route, ResponseError> {
+        let place = usize::try_from(index).ok().and_then(|index| self.places.get(index));
         match place.ok_or(ResponseError::UnknownTopicOrPartition)? {
-            Some(place) if self.online[place.dir] => Ok(place.core),
+            Some(place) if self.online[place.dir] => {
+                Ok((place.core, PartitionId { topic: self.topic.0, index }))
+            }
             _ => Err(ResponseError::KafkaStorageError),
         }
     }

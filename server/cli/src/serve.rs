@@ -1,8 +1,10 @@
 //! `skidway serve`.
 
+use std::ffi::c_long;
 use std::io::{self, IsTerminal, Write};
 use std::{panic, process};
 
+use mimalloc::sys;
 use skidway_broker::Addresses;
 use skidway_config::Loaded;
 use tracing::Level;
@@ -16,6 +18,7 @@ pub(crate) fn run(arguments: SettingsArgs) -> anyhow::Result<()> {
     let Loaded { settings, report } = arguments.load()?;
     log_to_stderr(settings.log_level);
     abort_on_panic();
+    keep_freed_memory();
     for warning in report.warnings() {
         tracing::warn!("{warning}");
     }
@@ -33,6 +36,14 @@ fn log_to_stderr(level: Level) {
         .with_target(false)
         .log_internal_errors(false);
     tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+/// The cache frees and takes memory all the time, and each page that goes back to the kernel in
+/// between costs an append a fault. By default they go back after a few seconds.
+fn keep_freed_memory() {
+    const PURGE_DELAY_MS: c_long = 15_000;
+    // SAFETY: it sets a plain value, and no other thread has started yet.
+    unsafe { sys::mi_option_set_default(sys::mi_option_purge_delay, PURGE_DELAY_MS) };
 }
 
 /// A panic would otherwise end one core, and leave a process that serves only some partitions.

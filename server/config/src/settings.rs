@@ -48,6 +48,7 @@ pub struct Settings {
     pub http_listener: Address,
     pub journal_bytes: u64,
     pub journal_bypass_bytes: usize,
+    pub sync_bytes: u64,
     pub write_bytes: usize,
     pub write_depth: usize,
     pub log_level: tracing::Level,
@@ -98,6 +99,7 @@ impl Settings {
                 .expect("the table admits only addresses"),
             journal_bytes: values.integer("skidway.journal.bytes"),
             journal_bypass_bytes: values.integer("skidway.journal.bypass.bytes"),
+            sync_bytes: values.integer("skidway.sync.bytes"),
             write_bytes: values.integer("skidway.write.bytes"),
             write_depth: values.integer("skidway.write.depth"),
             log_level: (values.text("skidway.log.level").parse())

@@ -9,7 +9,7 @@
 use bytes::{Buf, BufMut};
 
 use super::{Codec, Malformed};
-use crate::{LeaderEpoch, Offset};
+use crate::{LeaderEpoch, Offset, crc};
 
 pub const HEADER_BYTES: usize = 61;
 
@@ -146,7 +146,7 @@ impl Header {
     /// Sets the size and the CRC for a batch of this header followed by `payload`.
     pub(super) fn seal(&mut self, payload: &[u8]) {
         self.size = HEADER_BYTES + payload.len();
-        self.crc = crc32c::crc32c_append(crc32c::crc32c(&self.encode()[ATTRIBUTES_AT..]), payload);
+        self.crc = crc::extended(crc::of(&self.encode()[ATTRIBUTES_AT..]), payload);
     }
 
     pub fn last_offset(&self) -> Offset {
@@ -200,6 +200,6 @@ impl Header {
 }
 
 pub(super) fn verify_crc(stored: u32, batch: &[u8]) -> Result<(), Malformed> {
-    let computed = crc32c::crc32c(&batch[ATTRIBUTES_AT..]);
+    let computed = crc::of(&batch[ATTRIBUTES_AT..]);
     if stored == computed { Ok(()) } else { Err(Malformed::Crc { stored, computed }) }
 }

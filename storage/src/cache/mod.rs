@@ -20,6 +20,7 @@ const DISK_READS_AT_ONCE: usize = 8;
 
 pub struct Cache {
     tail_budget: u64,
+    /// Includes the batches that may not leave yet.
     tail_bytes: Cell<u64>,
     /// Oldest first: a log, how far it may be evicted, and the memory that this frees.
     tails: RefCell<VecDeque<(Weak<Log>, Mark, u64)>>,
@@ -45,15 +46,28 @@ impl Cache {
         self.logs_opened.replace(self.logs_opened.get() + 1)
     }
 
-    /// Takes over the charge for `log`'s batches up to `through`, which can now be read from disk.
-    pub(crate) fn admit(&self, log: &Rc<Log>, through: Mark, bytes: u64) {
-        let mut tails = self.tails.borrow_mut();
-        tails.push_back((Rc::downgrade(log), through, bytes));
+    /// Charges for an append, at the cost of the oldest batches that may leave.
+    pub(crate) fn make_room(&self, bytes: u64) {
         self.tail_bytes.update(|used| used + bytes);
+        self.evict();
+    }
+
+    /// For appends that will never be admitted.
+    pub(crate) fn give_back(&self, bytes: u64) {
+        self.tail_bytes.update(|used| used - bytes);
+    }
+
+    /// Notes that `log`'s batches up to `through` may leave, since they can now be read from disk.
+    pub(crate) fn admit(&self, log: &Rc<Log>, through: Mark, bytes: u64) {
+        self.tails.borrow_mut().push_back((Rc::downgrade(log), through, bytes));
+        self.evict();
+    }
+
+    fn evict(&self) {
         while self.tail_bytes.get() > self.tail_budget
-            && let Some((log, through, bytes)) = tails.pop_front()
+            && let Some((log, through, bytes)) = self.tails.borrow_mut().pop_front()
         {
-            self.tail_bytes.update(|used| used - bytes);
+            self.give_back(bytes);
             if let Some(log) = log.upgrade() {
                 log.evict(through);
             }

@@ -17,8 +17,9 @@ use crate::health::Health;
 use crate::runtime::run_all;
 use crate::{BytePosition, Error, Result};
 
-/// The most that one call reads.
-const READ_BYTES: usize = 1 << 20;
+/// The most that one call reads, and how many are in flight: what a write may have to wait behind.
+const READ_BYTES: usize = 512 << 10;
+const READ_DEPTH: usize = 2;
 
 static PADDING: [u8; BLOCK_BYTES] = [0; BLOCK_BYTES];
 
@@ -44,6 +45,7 @@ pub(crate) struct Files {
     descriptors: Descriptors,
     limits: FileLimits,
     writes: Semaphore,
+    reads: Semaphore,
     /// How a file is opened to be read.
     read_mode: Mode,
 }
@@ -73,7 +75,15 @@ impl Files {
     ) -> Rc<Self> {
         let descriptors = Descriptors::new(disk.clone(), health.clone(), limits.open_files);
         let writes = Semaphore::new(limits.write_depth);
-        Rc::new(Self { disk, health, descriptors, limits, writes, read_mode })
+        Rc::new(Self {
+            disk,
+            health,
+            descriptors,
+            limits,
+            writes,
+            reads: Semaphore::new(READ_DEPTH),
+            read_mode,
+        })
     }
 
     pub(crate) fn direct(self: &Rc<Self>, path: PathBuf) -> Handle {
@@ -142,10 +152,13 @@ impl Handle {
 
     /// Appends `len` bytes to `out`, or fewer if the file ends first.
     pub(crate) async fn read(&self, at: BytePosition, len: usize, out: &mut Vec<u8>) -> Result<()> {
-        let file = self.lease(self.files.read_mode).await?;
         out.reserve_exact(len);
         let mut done = 0;
         while done < len {
+            // A write may be waiting for its one block, so that jumps the queue.
+            let _slot =
+                if len > BLOCK_BYTES { Some(self.files.reads.acquire().await) } else { None };
+            let file = self.lease(self.files.read_mode).await?;
             let read = file.read((at + done).0, (len - done).min(READ_BYTES), out);
             match read.await.map_err(Error::io("read", &self.path))? {
                 0 => break,

@@ -16,7 +16,7 @@ use bytes::{Buf, BufMut, Bytes};
 use crate::disk::{BLOCK_BYTES, whole_blocks};
 use crate::envelope::Format;
 use crate::partition::Identity;
-use crate::{BytePosition, Offset, Result};
+use crate::{BytePosition, Offset, Result, crc};
 
 const FORMAT: Format = Format { magic: *b"SKIDJRNL", version: 1 };
 
@@ -79,34 +79,50 @@ impl Run {
 }
 
 /// A frame that is being filled.
-pub(crate) struct Draft(Vec<u8>);
+pub(crate) struct Draft {
+    bytes: Vec<u8>,
+    /// Where the last entry ends in its log, and where in the frame its batches begin.
+    last: Option<((Identity, Offset, BytePosition), usize)>,
+}
 
 impl Draft {
-    pub(crate) fn new() -> Self {
-        Self(vec![0; FRAME_HEADER_BYTES])
+    pub(crate) fn with_capacity(bytes: usize) -> Self {
+        let mut bytes = Vec::with_capacity(bytes);
+        bytes.resize(FRAME_HEADER_BYTES, 0);
+        Self { bytes, last: None }
     }
 
-    pub(crate) fn add(&mut self, identity: Identity, run: &Run) {
-        identity.encode(&mut self.0);
-        self.0.put_i64(run.segment.0);
-        self.0.put_u64(run.position.0);
-        self.0.put_u32((run.end() - run.position) as u32);
-        run.pieces.iter().for_each(|piece| self.0.put_slice(piece));
+    /// A batch that follows on from the last one joins its entry.
+    pub(crate) fn add(&mut self, log: Identity, segment: Offset, at: BytePosition, batch: &[u8]) {
+        let start = match self.last {
+            Some((end, start)) if end == (log, segment, at) => start,
+            _ => {
+                log.encode(&mut self.bytes);
+                self.bytes.put_i64(segment.0);
+                self.bytes.put_u64(at.0);
+                self.bytes.put_u32(0);
+                self.bytes.len()
+            }
+        };
+        self.bytes.extend_from_slice(batch);
+        let len = (self.bytes.len() - start) as u32;
+        self.bytes[start - size_of::<u32>()..start].copy_from_slice(&len.to_be_bytes());
+        self.last = Some(((log, segment, at + batch.len()), start));
     }
 
     /// The room that it takes in the ring.
     pub(crate) fn span(&self) -> u64 {
-        whole_blocks(self.0.len() as u64)
+        whole_blocks(self.bytes.len() as u64)
     }
 
     pub(super) fn seal(self, generation: u64, position: u64, synced: u64) -> Bytes {
-        let mut bytes = self.0;
+        let mut bytes = self.bytes;
         let len = bytes.len();
         assert!(len <= MAX_FRAME_BYTES, "replay would not read a frame of {len} bytes");
         let mut fields = &mut bytes[4..];
         fields.put_u32(len as u32);
         [generation, position, synced].into_iter().for_each(|field| fields.put_u64(field));
-        let crc = crc32c::crc32c(&bytes[4..]);
+        let crc = crc::of(&bytes[4..]);
         bytes[..4].copy_from_slice(&crc.to_be_bytes());
         bytes.into()
     }
@@ -131,7 +147,7 @@ impl Frame {
 
     /// Takes exactly the [claimed length](Self::claimed_len).
     pub(super) fn decode(mut bytes: Bytes) -> Option<Self> {
-        if bytes.get_u32() != crc32c::crc32c(&bytes) {
+        if bytes.get_u32() != crc::of(&bytes) {
             return None;
         }
         let (_len, _generation, position) = (bytes.get_u32(), bytes.get_u64(), bytes.get_u64());

@@ -1,6 +1,7 @@
 //! Gives a batch its place in the log, and says when it may be acknowledged.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use super::{Log, Mark, Phase, State};
 use crate::batch::Validated;
@@ -69,9 +70,9 @@ impl Log {
         let (segment, position) = (summary.active().base, summary.active().size);
         summary.add(&header, position, settings, now_ms);
 
-        let mut bytes = Vec::with_capacity(header.size);
-        batch.write_to(&mut bytes, header.base_offset, header.leader_epoch);
-        let end = tail.push(bytes.into(), header.next_offset(), segment, position);
+        let stamp = |out: &mut _| batch.write_to(out, header.base_offset, header.leader_epoch);
+        let bytes = tail.keep(header.size, stamp);
+        let end = tail.push(bytes, header.next_offset(), segment, position);
         let memory = end.memory_since(progress.appended);
         progress.append(end, durability);
         drop(state);
@@ -91,31 +92,31 @@ impl Log {
     }
 
     /// Notes that all batches before `through` are in the journal or their segments.
-    pub(super) fn mark_written(self: &Rc<Self>, through: Mark) {
+    pub(super) fn mark_written(self: &Rc<Self>, through: Mark, now: Instant) {
         let mut state = self.state.borrow_mut();
         if through > state.progress.written {
             state.progress.written = through;
             let is_urgent = state.phase != Phase::Open || state.progress.needs_sync_now();
-            self.shard.request_sync(self, is_urgent, state.progress.sync_within());
+            self.shard.request_sync(self, is_urgent, state.progress.sync_within(), now);
         }
         drop(state);
-        self.settle();
+        self.settle(now);
     }
 
-    pub(crate) fn mark_synced(self: &Rc<Self>, through: Mark) {
+    pub(crate) fn mark_synced(self: &Rc<Self>, through: Mark, now: Instant) {
         self.state.borrow_mut().progress.mark_synced(through);
-        self.settle();
+        self.settle(now);
     }
 
     /// Stores what can be stored, and hands the cache what need not stay in memory.
-    pub(crate) fn settle(self: &Rc<Self>) {
+    pub(crate) fn settle(self: &Rc<Self>, now: Instant) {
         if self.shard.health.check().is_err() {
             return;
         }
         let mut state = self.state.borrow_mut();
         let State { progress, watchers, .. } = &mut *state;
         let mut storable = progress.storable();
-        if storable > progress.synced && self.shard.pauses_timed_acks() {
+        if storable > progress.synced && self.shard.pauses_timed_acks(now) {
             storable = progress.synced;
         }
         if storable > progress.stored {

@@ -18,7 +18,7 @@ mod upkeep;
 mod watch;
 mod write;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -43,6 +43,8 @@ use crate::{Error, LeaderEpoch, LogSettings, Offset, Result};
 pub struct Log {
     shard: Rc<Shared>,
     serial: u64,
+    /// A bit for each of the shard's agendas that lists it.
+    pub(crate) agendas: Cell<u8>,
     identity: Identity,
     dir: PartitionDir,
     state: RefCell<State>,
@@ -109,6 +111,7 @@ impl Log {
         Self {
             serial: shard.host.cache.next_serial(),
             shard,
+            agendas: Cell::new(0),
             identity,
             dir,
             state: RefCell::new(state),
@@ -147,10 +150,6 @@ impl Log {
     pub fn check(&self) -> Result<()> {
         self.shard.health.check()?;
         if self.state.borrow().phase == Phase::Closed { Err(Error::Closed) } else { Ok(()) }
-    }
-
-    pub(crate) fn serial(&self) -> u64 {
-        self.serial
     }
 
     pub(crate) fn identity(&self) -> Identity {

@@ -65,7 +65,7 @@ impl Log {
     pub(crate) async fn close(self: &Rc<Self>) -> Result<()> {
         self.check()?;
         self.state.borrow_mut().phase = Phase::Draining;
-        self.shard.request_sync(self, true, None);
+        self.shard.request_sync(self, true, None, self.shard.host.runtime.now());
         self.wait_for(|progress| progress.synced == progress.appended).await?;
         self.checkpoint().await?;
 

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::Instant;
 
 use bytes::Bytes;
 
@@ -44,22 +45,27 @@ impl Log {
         if state.writing_directly || batches.is_empty() {
             return None;
         }
-        state.tail.runs(batches.clone()).iter().for_each(|run| frame.add(self.identity, run));
+        for held in state.tail.between(batches.clone()) {
+            frame.add(self.identity, held.segment, held.position, &held.bytes);
+        }
         state.progress.dispatched = batches.end;
         Some(batches)
     }
 
     /// Notes that the frame is written. A full write's worth need not wait for the journal to fill.
-    pub(crate) fn journalled(self: &Rc<Self>, through: Mark) {
-        self.mark_written(through);
+    pub(crate) fn journalled(self: &Rc<Self>, through: Mark, now: Instant) {
+        self.mark_written(through, now);
         let mut state = self.state.borrow_mut();
         let waiting = state.progress.written.bytes_since(state.progress.filed);
         if waiting >= self.shard.settings.files.write_bytes as u64 && !state.filing {
             state.filing = true;
             let log = self.clone();
             self.in_background(async move {
+                // Logs that fill together would otherwise queue ahead of the next frame.
+                let _turn = log.shard.filing.lock().await;
                 let _in_use = log.enter().await?;
                 log.file_written().await?;
+                log.shard.note_unsynced(waiting);
                 log.state.borrow_mut().filing = false;
                 Ok(())
             });
@@ -91,7 +97,7 @@ impl Log {
     pub(super) async fn file_written(self: &Rc<Self>) -> Result<()> {
         let written = self.state.borrow().progress.written;
         self.file(&mut *self.writer.lock().await, written).await?;
-        self.settle();
+        self.settle(self.shard.host.runtime.now());
         Ok(())
     }
 
@@ -114,7 +120,7 @@ impl Log {
             state.writing_directly = false;
         }
         self.dispatch();
-        self.mark_written(through);
+        self.mark_written(through, self.shard.host.runtime.now());
         Ok(())
     }
 

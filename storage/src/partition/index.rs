@@ -13,7 +13,7 @@ use bytes::{Buf, BufMut};
 
 use super::{Expect, PartitionDir, Scanner, Segment};
 use crate::files::Handle;
-use crate::{BytePosition, Offset, Result, names};
+use crate::{BytePosition, Offset, Result, crc, names};
 
 const OFFSET_ENTRY_BYTES: usize = 8;
 const TIME_ENTRY_BYTES: usize = 12;
@@ -50,7 +50,7 @@ impl Index {
 
     pub(super) fn push(&mut self, entry: &[u8]) {
         self.unsaved.extend_from_slice(entry);
-        self.crc = crc32c::crc32c_append(self.crc, entry);
+        self.crc = crc::extended(self.crc, entry);
     }
 
     pub(super) fn mark_saved(&mut self, earlier: &Self) {
@@ -60,7 +60,7 @@ impl Index {
 
     pub(super) fn replace_saved(&mut self, rebuilt: &Self) {
         self.saved_bytes = rebuilt.len();
-        self.crc = crc32c::crc32c_append(rebuilt.crc, &self.unsaved);
+        self.crc = crc::extended(rebuilt.crc, &self.unsaved);
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
@@ -128,7 +128,7 @@ impl PartitionDir {
             saved => self.index_file(base, kind).read_prefix(saved).await?,
         };
         entries.extend_from_slice(&index.unsaved);
-        let intact = entries.len() == index.len() && crc32c::crc32c(&entries) == index.crc;
+        let intact = entries.len() == index.len() && crc::of(&entries) == index.crc;
         Ok(intact.then_some(entries))
     }
 

@@ -64,8 +64,11 @@ impl Summary {
     }
 
     pub(crate) fn bases_covering(&self, offsets: Range<Offset>) -> Vec<Offset> {
+        if offsets.is_empty() {
+            return Vec::new();
+        }
         let bases = self.segments_from(offsets.start).iter().map(|segment| segment.base);
-        bases.take_while(|&base| !offsets.is_empty() && base < offsets.end).collect()
+        bases.take_while(|&base| base < offsets.end).collect()
     }
 
     /// Notes a batch at `position` in the active segment.

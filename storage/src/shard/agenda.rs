@@ -1,7 +1,6 @@
 //! The logs that one of a shard's tasks has yet to visit, and when that visit is due.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -10,18 +9,41 @@ use tokio::sync::Notify;
 
 use crate::{Log, Runtime};
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
+pub(super) enum Task {
+    Commit,
+    Sync,
+    Reclaim,
+    Checkpoint,
+}
+
 pub(super) struct Agenda {
-    logs: RefCell<BTreeMap<u64, Rc<Log>>>,
+    /// Set in each log that is listed here, so that listing it again costs no search.
+    bit: u8,
+    logs: RefCell<Vec<Rc<Log>>>,
     due: Cell<Option<Instant>>,
     bytes: Cell<u64>,
     hastened: Notify,
 }
 
 impl Agenda {
-    pub(super) fn add(&self, log: &Rc<Log>, due: Instant) {
-        self.logs.borrow_mut().entry(log.serial()).or_insert_with(|| log.clone());
-        self.hasten(due);
+    pub(super) fn new(task: Task) -> Self {
+        let (logs, due, bytes, hastened) = Default::default();
+        Self { bit: 1 << task as u8, logs, due, bytes, hastened }
+    }
+
+    /// `due` is asked only if no visit is planned.
+    pub(super) fn add(&self, log: &Rc<Log>, due: impl FnOnce() -> Instant) {
+        if log.agendas.replace(log.agendas.get() | self.bit) & self.bit == 0 {
+            self.logs.borrow_mut().push(log.clone());
+        }
+        if !self.is_planned() {
+            self.hasten(due());
+        }
+    }
+
+    pub(super) fn is_planned(&self) -> bool {
+        self.due.get().is_some()
     }
 
     pub(super) fn hasten(&self, due: Instant) {
@@ -37,8 +59,12 @@ impl Agenda {
         self.bytes.get()
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.logs.borrow().len()
+    }
+
     pub(super) fn logs(&self) -> Vec<Rc<Log>> {
-        self.logs.borrow().values().cloned().collect()
+        self.logs.borrow().clone()
     }
 
     /// Waits until the visit is due, and starts a new list.
@@ -55,6 +81,8 @@ impl Agenda {
     pub(super) fn take(&self) -> Vec<Rc<Log>> {
         self.due.take();
         self.bytes.take();
-        self.logs.take().into_values().collect()
+        let logs = self.logs.replace(Vec::with_capacity(self.len()));
+        logs.iter().for_each(|log| log.agendas.update(|bits| bits & !self.bit));
+        logs
     }
 }

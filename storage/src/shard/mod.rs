@@ -22,9 +22,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_lite::future;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
-use self::agenda::Agenda;
+use self::agenda::{Agenda, Task};
 use self::sync::Syncs;
 use crate::disk::Disk;
 use crate::files::Files;
@@ -55,6 +55,8 @@ pub(crate) struct Shared {
     pub(crate) settings: ShardSettings,
     pub(crate) bypass_bytes: u64,
     pub(crate) health: Rc<Health>,
+    /// Held to move a log's journalled batches to its segment ahead of need.
+    pub(crate) filing: Mutex<()>,
     root: PathBuf,
     files: Rc<Files>,
     journal: Journal,
@@ -83,16 +85,17 @@ impl Shard {
             settings,
             bypass_bytes: settings.bypass_bytes.min(capacity / 4).min(MAX_BYPASS_BYTES),
             health,
+            filing: Mutex::default(),
             root: root.to_owned(),
             journal,
             logs: RefCell::default(),
             dirty_bytes: Cell::new(0),
             memory_freed: Notify::new(),
             journal_freed: Notify::new(),
-            to_journal: Agenda::default(),
-            to_reclaim: Agenda::default(),
-            to_checkpoint: Agenda::default(),
-            syncs: Syncs::default(),
+            to_journal: Agenda::new(Task::Commit),
+            to_reclaim: Agenda::new(Task::Reclaim),
+            to_checkpoint: Agenda::new(Task::Checkpoint),
+            syncs: Syncs::new(),
         });
         shared.run(async |shard| shard.journal.prepare().await);
         shared.run(async |shard| shard.commit().await);
@@ -135,6 +138,7 @@ impl Shared {
     /// Notes an append that takes `memory` bytes until [`Self::released`].
     pub(crate) fn appended(&self, log: &Rc<Log>, memory: u64) {
         self.dirty_bytes.update(|dirty| dirty + memory);
+        self.host.cache.make_room(memory);
         self.request_checkpoint(log, memory);
     }
 
@@ -161,6 +165,7 @@ impl Shared {
     /// Answers all who wait, and lets go of the logs, each of which holds on to the shard.
     fn end(&self, cause: Error) {
         self.health.fail(cause);
+        self.host.cache.give_back(self.dirty_bytes.take());
         self.memory_freed.notify_waiters();
         self.logs.take().values().for_each(|log| log.wake_all());
         for agenda in [&self.to_journal, &self.to_reclaim, &self.to_checkpoint, &self.syncs.agenda]

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use futures_lite::future;
 
 use super::Shared;
-use super::agenda::Agenda;
+use super::agenda::{Agenda, Task};
 use crate::runtime::run_all;
 use crate::{Log, Result};
 
@@ -19,7 +19,6 @@ const SEGMENTS_AT_ONCE: usize = 32;
 /// A longer bound is kept by keeping this one.
 const MAX_BOUND: Duration = Duration::from_secs(24 * 60 * 60);
 
-#[derive(Default)]
 pub(super) struct Syncs {
     pub(super) agenda: Agenda,
     /// When the pass under way, and the one after it, must have ended.
@@ -29,10 +28,24 @@ pub(super) struct Syncs {
     has_paused: Cell<bool>,
 }
 
+impl Syncs {
+    pub(super) fn new() -> Self {
+        let (current_deadline, next_deadline, last_took, has_paused) = Default::default();
+        let agenda = Agenda::new(Task::Sync);
+        Self { agenda, current_deadline, next_deadline, last_took, has_paused }
+    }
+}
+
 impl Shared {
     /// Asks for a sync of what `log` has written: at once if urgent, and to end `within` a bound.
-    pub(crate) fn request_sync(&self, log: &Rc<Log>, is_urgent: bool, within: Option<Duration>) {
-        let (syncs, now) = (&self.syncs, self.host.runtime.now());
+    pub(crate) fn request_sync(
+        &self,
+        log: &Rc<Log>,
+        is_urgent: bool,
+        within: Option<Duration>,
+        now: Instant,
+    ) {
+        let syncs = &self.syncs;
         let mut delay = Duration::ZERO;
         if let Some(within) = within.map(|within| within.min(MAX_BOUND)) {
             let deadline = now + within;
@@ -43,12 +56,23 @@ impl Shared {
                 delay = (within / 2).min(within.saturating_sub(2 * syncs.last_took.get()));
             }
         }
-        syncs.agenda.add(log, now + delay);
+        let due = now + delay;
+        syncs.agenda.add(log, || due);
+        syncs.agenda.hasten(due);
+    }
+
+    /// Counts what is written for journalled batches. A drive may hold up new writes for as long as
+    /// it takes to sync these, so they are not left to pile up until the bound.
+    pub(crate) fn note_unsynced(&self, bytes: u64) {
+        let agenda = &self.syncs.agenda;
+        if agenda.add_bytes(bytes) >= self.settings.sync_bytes && agenda.is_planned() {
+            agenda.hasten(self.host.runtime.now());
+        }
     }
 
     /// Whether something unsynced is older than its bound. If so, logs are settled again later.
-    pub(crate) fn pauses_timed_acks(&self) -> bool {
-        let (syncs, now) = (&self.syncs, self.host.runtime.now());
+    pub(crate) fn pauses_timed_acks(&self, now: Instant) -> bool {
+        let syncs = &self.syncs;
         let deadlines = [syncs.current_deadline.get(), syncs.next_deadline.get()];
         let is_overdue = deadlines.into_iter().flatten().any(|deadline| deadline < now);
         syncs.has_paused.update(|has_paused| has_paused || is_overdue);
@@ -74,12 +98,13 @@ impl Shared {
 
             self.journal.mark_synced(journal_head);
             syncs.current_deadline.take();
-            syncs.last_took.set(runtime.now() - started);
+            let now = runtime.now();
+            syncs.last_took.set(now - started);
             (self.host.on_sync)(syncs.last_took.get());
             let has_paused = syncs.has_paused.take();
-            unsynced.iter().for_each(|(log, (through, _))| log.mark_synced(*through));
+            unsynced.iter().for_each(|(log, (through, _))| log.mark_synced(*through, now));
             if has_paused {
-                syncs.agenda.logs().iter().for_each(Log::settle);
+                syncs.agenda.logs().iter().for_each(|log| log.settle(now));
             }
         }
     }

@@ -13,6 +13,9 @@ const RECLAIM_AFTER: Duration = Duration::from_secs(30);
 /// How long an appended batch may wait for a checkpoint.
 const CHECKPOINT_AFTER: Duration = Duration::from_secs(60);
 
+/// One log's checkpoint takes four syncs, and so about as long as a restart takes to read this.
+const CHECKPOINT_COST_BYTES: u64 = 2 << 20;
+
 /// How much longer than `producer_expiration` an idle producer may be remembered.
 const EXPIRY_SLACK: Duration = Duration::from_secs(600);
 
@@ -22,7 +25,7 @@ impl Shared {
     /// Notes a frame for `logs`, which takes `bytes` of the journal or of memory.
     pub(super) fn request_reclaim<'a>(&self, logs: impl Iterator<Item = &'a Rc<Log>>, bytes: u64) {
         let now = self.host.runtime.now();
-        logs.for_each(|log| self.to_reclaim.add(log, now + RECLAIM_AFTER));
+        logs.for_each(|log| self.to_reclaim.add(log, || now + RECLAIM_AFTER));
         let room = self.settings.journal_bytes.min(self.settings.dirty_bytes);
         if self.to_reclaim.add_bytes(bytes) >= room / 2 {
             self.to_reclaim.hasten(now);
@@ -41,9 +44,14 @@ impl Shared {
     }
 
     pub(super) fn request_checkpoint(&self, log: &Rc<Log>, bytes: u64) {
-        let now = self.host.runtime.now();
-        let is_due = self.to_checkpoint.add_bytes(bytes) >= self.settings.checkpoint_bytes;
-        self.to_checkpoint.add(log, if is_due { now } else { now + CHECKPOINT_AFTER });
+        let runtime = &self.host.runtime;
+        self.to_checkpoint.add(log, || runtime.now() + CHECKPOINT_AFTER);
+        let least = self.settings.checkpoint_bytes;
+        let worth_it =
+            (self.to_checkpoint.len() as u64 * CHECKPOINT_COST_BYTES).clamp(least, 4 * least);
+        if self.to_checkpoint.add_bytes(bytes) >= worth_it {
+            self.to_checkpoint.hasten(runtime.now());
+        }
     }
 
     pub(super) async fn checkpoint(&self) -> Result<()> {

@@ -43,6 +43,7 @@ impl Machine {
         let shard = ShardSettings {
             journal_bytes: 64 << 10,
             bypass_bytes: 6000,
+            sync_bytes: u64::MAX,
             dirty_bytes: 96 << 10,
             checkpoint_bytes: 128 << 10,
             producer_expiration: Duration::from_secs(1 << 30),

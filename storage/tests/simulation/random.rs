@@ -43,6 +43,7 @@ impl World {
         let (random, mut machine) = (&mut self.random, self.machine.clone());
         machine.shard.journal_bytes = [64 << 10, 128 << 10][random.usize(..2)];
         machine.shard.bypass_bytes = [1, 3000, 6000, 1 << 20][random.usize(..4)];
+        machine.shard.sync_bytes = [16 << 10, u64::MAX][random.usize(..2)];
         machine.shard.files.open_files = [4, 64][random.usize(..2)];
         machine.shard.checkpoint_bytes = [32 << 10, 1 << 30][random.usize(..2)];
         machine.log.preallocate = random.u32(..4) == 0;

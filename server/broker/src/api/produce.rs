@@ -6,10 +6,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hashlink::LinkedHashMap;
 use kafka_protocol::ResponseError;
+use kafka_protocol::messages::produce_request::TopicProduceData;
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
 };
-use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TopicName};
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use skidway_storage::AppendError;
 use skidway_storage::batch::{Header, Rejection};
 use skidway_storage::producers::SequenceError;
@@ -31,38 +32,37 @@ pub(super) fn start(
     request: ProduceRequest,
     memory: Arc<Charge>,
 ) -> impl Future<Output = Outcome> {
-    // Of two batches for one partition, Kafka takes the last.
-    let mut batches = LinkedHashMap::with_hasher(RandomState::new());
-    for topic in request.topic_data {
-        let key = match call.version {
-            TOPIC_IDS_SINCE.. => TopicKey::Id(topic.topic_id),
-            _ => TopicKey::Name(topic.name.0),
-        };
-        for partition in topic.partition_data {
-            batches.replace((key.clone(), partition.index), partition.records.unwrap_or_default());
-        }
+    let mut topics = request.topic_data;
+    topics.retain(|topic| !topic.partition_data.is_empty());
+    if has_repeats(&topics) {
+        topics = without_repeats(topics);
     }
-    let lacks_transactional_id =
-        request.transactional_id.is_none() && batches.values().any(is_transactional);
+    let batches = topics.iter().flat_map(|topic| &topic.partition_data);
+    let lacks_transactional_id = request.transactional_id.is_none()
+        && batches.flat_map(|batch| &batch.records).any(is_transactional);
 
     let view = call.core.view();
-    let mut partitions = Vec::with_capacity(batches.len());
-    let appends = batches.into_iter().map(|((key, index), records)| {
-        let route = view.route(&key, index);
-        partitions.push((key, index));
-        if lacks_transactional_id {
-            return Err(ResponseError::TransactionalIdAuthorizationFailed);
-        }
-        let (core, partition) = route?;
-        if !(-1..=1).contains(&request.acks) {
-            return Err(ResponseError::InvalidRequiredAcks);
-        }
-        if is_transactional(&records) {
-            return Err(ResponseError::InvalidTxnState);
-        }
-        Ok((core, Append { partition, records, may_be_zstd: call.version >= ZSTD_SINCE }))
-    });
-    let appends: Vec<_> = appends.collect();
+    let mut appends = Vec::with_capacity(topics.iter().map(|t| t.partition_data.len()).sum());
+    for topic in &mut topics {
+        let routes = view.routes(&match call.version {
+            TOPIC_IDS_SINCE.. => TopicKey::Id(topic.topic_id),
+            _ => TopicKey::Name(topic.name.0.clone()),
+        });
+        appends.extend(topic.partition_data.iter_mut().map(|batch| {
+            let records = batch.records.take().unwrap_or_default();
+            if lacks_transactional_id {
+                return Err(ResponseError::TransactionalIdAuthorizationFailed);
+            }
+            let (core, partition) = routes?.to(batch.index)?;
+            if !(-1..=1).contains(&request.acks) {
+                return Err(ResponseError::InvalidRequiredAcks);
+            }
+            if request.transactional_id.is_some() && is_transactional(&records) {
+                return Err(ResponseError::InvalidTxnState);
+            }
+            Ok((core, Append { partition, records, may_be_zstd: call.version >= ZSTD_SINCE }))
+        }));
+    }
     let outcomes = scatter(appends, move |core, batches| {
         call.core.mailbox(core).append(call.connection.admission.id, batches, memory.clone())
     });
@@ -76,18 +76,49 @@ pub(super) fn start(
                 None => Ok(Answer::default()),
             };
         }
-        let partitions = partitions.into_iter().zip(outcomes).map(|((key, index), outcome)| {
-            (key, outcome.map_or_else(|failure| failed(call, failure), succeeded).with_index(index))
-        });
-        let topics = by_topic(partitions).map(|(key, partitions)| {
-            let topic = TopicProduceResponse::default().with_partition_responses(partitions);
-            match key {
-                TopicKey::Name(name) => topic.with_name(TopicName(name)),
-                TopicKey::Id(id) => topic.with_topic_id(id),
-            }
+        let mut outcomes = outcomes.into_iter();
+        let topics = topics.into_iter().map(|topic| {
+            let partitions =
+                topic.partition_data.iter().zip(&mut outcomes).map(|(batch, outcome)| {
+                    outcome
+                        .map_or_else(|failure| failed(call, failure), succeeded)
+                        .with_index(batch.index)
+                });
+            TopicProduceResponse::default()
+                .with_partition_responses(partitions.collect())
+                .with_name(topic.name)
+                .with_topic_id(topic.topic_id)
         });
         call.reply(&ProduceResponse::default().with_responses(topics.collect()))
     }
+}
+
+/// Whether a topic, or a partition within one, is named twice. No client does that.
+fn has_repeats(topics: &[TopicProduceData]) -> bool {
+    fn any_twice<T: Ord>(items: impl ExactSizeIterator<Item = T>) -> bool {
+        items.len() > 1 && {
+            let mut items: Vec<_> = items.collect();
+            items.sort_unstable();
+            items.array_windows().any(|[one, next]| one == next)
+        }
+    }
+    any_twice(topics.iter().map(|topic| (&topic.name, topic.topic_id)))
+        || topics.iter().any(|topic| any_twice(topic.partition_data.iter().map(|data| data.index)))
+}
+
+/// Of two batches for one partition, Kafka takes the last.
+fn without_repeats(topics: Vec<TopicProduceData>) -> Vec<TopicProduceData> {
+    let mut batches = LinkedHashMap::with_hasher(RandomState::new());
+    for TopicProduceData { name, topic_id, partition_data, .. } in topics {
+        for batch in partition_data {
+            batches.replace((name.clone(), topic_id, batch.index), batch);
+        }
+    }
+    let batches = batches.into_iter().map(|((name, id, _), batch)| ((name, id), batch));
+    let topics = by_topic(batches).map(|((name, id), batches)| {
+        TopicProduceData::default().with_name(name).with_topic_id(id).with_partition_data(batches)
+    });
+    topics.collect()
 }
 
 fn is_transactional(records: &Bytes) -> bool {

@@ -1,6 +1,5 @@
 //! Turns a request about many partitions into at most one message for each core that owns some.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use kafka_protocol::ResponseError;
@@ -9,6 +8,9 @@ use tokio::sync::oneshot;
 
 use crate::core::{Core, CoreId, Replica};
 use crate::runtime::yield_if_needed;
+
+/// The most questions for which a core's list has room from the start.
+const EXPECTED_PER_CORE: usize = 64;
 
 /// Calls `send` for each core before it returns. The answers come in the order of the questions,
 /// and a question that is an error already is its own answer.
@@ -21,24 +23,39 @@ where
     Questions: IntoIterator<Item = Result<(CoreId, Question), ResponseError>>,
     Send: FnMut(CoreId, Vec<Question>) -> oneshot::Receiver<Vec<Result<Answer, Error>>>,
 {
-    let mut by_core = BTreeMap::<_, Vec<_>>::new();
-    let routes = questions.into_iter().map(|question| {
+    let questions = questions.into_iter();
+    let expected = questions.size_hint().0.min(EXPECTED_PER_CORE);
+    let mut by_core = Vec::<Vec<_>>::new();
+    let routes = questions.map(|question| {
         let (core, question) = question?;
-        by_core.entry(core).or_default().push(question);
+        if by_core.len() <= core.0 {
+            by_core.resize_with(core.0 + 1, Vec::new);
+        }
+        let list = &mut by_core[core.0];
+        list.reserve(if list.is_empty() { expected } else { 1 });
+        list.push(question);
         Ok(core)
     });
     let routes: Vec<Result<CoreId, ResponseError>> = routes.collect();
-    let asked: Vec<_> =
-        by_core.into_iter().map(|(core, questions)| (core, send(core, questions))).collect();
+    let ask = |(questions, core): (Vec<_>, _)| {
+        (!questions.is_empty()).then(|| send(CoreId(core), questions))
+    };
+    let asked: Vec<_> = by_core.into_iter().zip(0..).map(ask).collect();
     async move {
-        let mut by_core = BTreeMap::new();
-        for (core, answers) in asked {
-            by_core.insert(core, answers.await.unwrap_or_default().into_iter());
+        let mut by_core = Vec::with_capacity(asked.len());
+        for answers in asked {
+            let answers = match answers {
+                Some(answers) => answers.await.unwrap_or_default(),
+                None => Vec::new(),
+            };
+            if answers.len() == routes.len() {
+                return answers;
+            }
+            by_core.push(answers.into_iter());
         }
         let answer = |route: Result<CoreId, ResponseError>| {
-            let answer = by_core.get_mut(&route?).and_then(Iterator::next);
-            // The core has exited.
-            answer.unwrap_or(Err(ResponseError::NotLeaderOrFollower.into()))
+            // Without one, the core has exited.
+            by_core[route?.0].next().unwrap_or(Err(ResponseError::NotLeaderOrFollower.into()))
         };
         routes.into_iter().map(answer).collect()
     }

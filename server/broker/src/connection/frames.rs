@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use bytes::Bytes;
+use bytes::{BufMut, Bytes};
 use futures_lite::FutureExt;
 use skidway_protocol::{SIZE_PREFIX_BYTES, frame_size};
 
@@ -55,32 +55,45 @@ impl<'a> Frames<'a> {
                     if is_trusted { size } else { size.min(ALLOWANCE_BYTES.max(2 * arrived)) };
                 connection.request_memory.raise(&mut memory, capacity).await;
                 frame.reserve_exact(capacity - arrived);
+                assert_eq!(frame.capacity(), capacity, "a read would run past the frame");
             }
-            frame.resize(size.min(frame.capacity()).min(arrived + STEP_BYTES), 0);
-            connection.step(self.read_exact(&mut frame[arrived..]), memory.is_shared()).await?;
+            let enough = frame.capacity().min(arrived + STEP_BYTES);
+            connection.step(self.fill(&mut frame, enough), memory.is_shared()).await?;
         }
         Ok((frame.into(), memory))
     }
 
-    async fn read_exact(&mut self, mut out: &mut [u8]) -> io::Result<()> {
-        let socket = &self.connection.socket;
-        while !out.is_empty() {
-            let count = if self.unread.is_empty() && out.len() >= BUFFER_BYTES {
-                socket.read(out).await?
-            } else {
-                if self.unread.is_empty() {
-                    self.unread = 0..socket.read(&mut self.buffer[..]).await?;
-                }
-                let count = self.unread.len().min(out.len());
-                out[..count].copy_from_slice(&self.buffer[self.unread.start..][..count]);
-                self.unread.start += count;
-                count
-            };
-            if count == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
+    /// Reads until `frame` has `enough` bytes, and never past its capacity.
+    async fn fill(&mut self, frame: &mut Vec<u8>, enough: usize) -> io::Result<()> {
+        while frame.len() < enough {
+            let room = frame.capacity() - frame.len();
+            let is_in_place = self.unread.is_empty() && room >= BUFFER_BYTES;
+            if !is_in_place || self.connection.socket.read_arrived(frame)? == 0 {
+                frame.extend_from_slice(self.take(room).await?);
             }
-            out = &mut out[count..];
         }
         Ok(())
+    }
+
+    async fn read_exact(&mut self, mut out: &mut [u8]) -> io::Result<()> {
+        while !out.is_empty() {
+            let bytes = self.take(out.len()).await?;
+            out.put_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// From one byte up to `most`, by way of the buffer.
+    async fn take(&mut self, most: usize) -> io::Result<&[u8]> {
+        if self.unread.is_empty() {
+            self.unread = 0..self.connection.socket.read(&mut self.buffer[..]).await?;
+        }
+        let (start, count) = (self.unread.start, self.unread.len().min(most));
+        self.unread.start += count;
+        if count == 0 {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        } else {
+            Ok(&self.buffer[start..][..count])
+        }
     }
 }

@@ -13,6 +13,9 @@ use crate::runtime::yield_if_needed;
 /// The most pieces in one write. The kernel takes 1,024.
 const MAX_PIECES: usize = 256;
 
+/// The kernel copies all that it takes before it returns, and the core does nothing else meanwhile.
+const MAX_WRITE_BYTES: usize = 256 << 10;
+
 impl Connection {
     /// Ends when the reader has, and every reply is sent.
     pub(super) async fn write_replies(
@@ -60,8 +63,13 @@ impl Connection {
     async fn write_step(&self, unsent: &mut VecDeque<Bytes>) -> io::Result<()> {
         let mut sent = 0;
         while sent < STEP_BYTES && !unsent.is_empty() {
-            let pieces: Vec<_> =
-                unsent.iter().take(MAX_PIECES).map(|piece| IoSlice::new(piece)).collect();
+            let mut room = MAX_WRITE_BYTES;
+            let pieces = unsent.iter().take(MAX_PIECES).map_while(|piece| {
+                let len = piece.len().min(room);
+                room -= len;
+                (len > 0).then(|| IoSlice::new(&piece[..len]))
+            });
+            let pieces: Vec<_> = pieces.collect();
             let mut count = self.socket.write(&pieces).await?;
             sent += count;
             while let Some(piece) = unsent.pop_front_if(|piece| piece.len() <= count) {

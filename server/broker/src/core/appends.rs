@@ -17,6 +17,7 @@ use tokio::sync::oneshot;
 
 use super::{Core, Replica};
 use crate::budget::Charge;
+use crate::huge_pages;
 use crate::listener::ConnectionId;
 use crate::runtime::{off_core, yield_if_needed};
 
@@ -75,6 +76,11 @@ impl Core {
     }
 
     async fn append(&self, AppendJob { batches, memory, reply }: AppendJob) {
+        let before = self.appended_bytes.get();
+        let bytes = batches.iter().map(|batch| batch.records.len() as u64);
+        self.appended_bytes.set(before + bytes.sum::<u64>());
+        huge_pages::allow_if_worth_it(before, self.appended_bytes.get());
+
         let mut receipts = Vec::with_capacity(batches.len());
         // A few bytes can inflate to many bad records, so a request's batches share one allowance.
         let mut record_errors_left = MAX_RECORD_ERRORS;

@@ -5,7 +5,7 @@ mod mailbox;
 mod replica;
 mod shards;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -44,6 +44,7 @@ pub(crate) struct Core {
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
     replicas: RefCell<FxHashMap<PartitionId, Rc<Replica>>>,
     append_queues: RefCell<FxHashMap<ConnectionId, VecDeque<AppendJob>>>,
+    appended_bytes: Cell<u64>,
     long_validation: Mutex<()>,
     /// A copy of the node's, so that requests on different cores share no counter.
     view: RefCell<(watch::Receiver<View>, Rc<View>)>,
@@ -72,6 +73,7 @@ impl Core {
             shards: RefCell::default(),
             replicas: RefCell::default(),
             append_queues: RefCell::default(),
+            appended_bytes: Cell::new(0),
             long_validation: Mutex::default(),
             view: RefCell::new((views, Rc::default())),
             is_stopping: watch::Sender::new(false),

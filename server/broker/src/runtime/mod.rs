@@ -7,30 +7,30 @@
 //! and a `Latency::Matters` queue can cause that, so [`yield_if_needed`] keeps the time instead.
 
 mod deadlines;
+mod slices;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
-use std::os::fd::{FromRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::Poll;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
-use futures_lite::{AsyncRead, AsyncWrite, FutureExt};
+use futures_lite::{AsyncRead, AsyncWrite};
 use futures_util::future::LocalBoxFuture;
-use glommio::timer::Timer;
 use glommio::{
     GlommioError, LocalExecutorBuilder, Placement, PoolPlacement, ReactorErrorKind, TaskQueueHandle,
 };
+use rustix::buffer::spare_capacity;
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 use skidway_storage::Runtime;
 
 use self::deadlines::Deadlines;
+pub use self::slices::yield_if_needed;
 use crate::Error;
-
-/// How long tasks may run before sockets and completions get a look.
-const TIME_SLICE: Duration = Duration::from_micros(500);
 
 const NEVER: Duration = Duration::from_secs(1 << 30);
 
@@ -81,42 +81,6 @@ pub(crate) async fn off_core<T: Send + 'static>(work: impl FnOnce() -> T + Send 
     glommio::executor().spawn_blocking(work).await
 }
 
-/// Ends the time slice if it is used up. A busy socket never yields by itself.
-pub async fn yield_if_needed() {
-    thread_local!(static SLICE_BEGAN: Cell<Instant> = Cell::new(Instant::now()));
-    if has_polled_for_io() {
-        SLICE_BEGAN.set(Instant::now());
-    } else if SLICE_BEGAN.get().elapsed() > TIME_SLICE {
-        next_poll_for_io().await;
-        if has_polled_for_io() {
-            SLICE_BEGAN.set(Instant::now());
-        }
-    }
-}
-
-/// Since the last call: reading the statistics resets them, and this one grows with each poll.
-fn has_polled_for_io() -> bool {
-    !glommio::executor().executor_stats().total_runtime().is_zero()
-}
-
-/// The executor polls once no task is runnable, and only a poll ends a timer that has been set.
-async fn next_poll_for_io() {
-    let (mut delay, mut timer) = (Duration::from_micros(1), None);
-    poll_fn(|cx| {
-        // A timer that is due at its first poll is never set, so try a longer one.
-        while timer.is_none() {
-            let mut attempt = Timer::new(delay);
-            if attempt.poll(cx).is_pending() {
-                timer = Some(attempt);
-                return Poll::Pending;
-            }
-            delay *= 2;
-        }
-        Poll::Ready(())
-    })
-    .await;
-}
-
 impl Executor {
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
         // Plain `spawn_local` would run the task at once, inside whatever the caller has borrowed.
@@ -165,6 +129,17 @@ impl Socket {
 
     pub(crate) async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         poll_fn(|cx| Pin::new(&mut *self.0.borrow_mut()).poll_read(cx, buffer)).await
+    }
+
+    /// Appends what has arrived, up to `out`'s capacity. Zero may mean nothing yet, or the end.
+    pub(crate) fn read_arrived(&self, out: &mut Vec<u8>) -> io::Result<usize> {
+        let stream = self.0.borrow();
+        // SAFETY: the stream keeps its descriptor open for as long as it is borrowed.
+        let socket = unsafe { BorrowedFd::borrow_raw(stream.as_raw_fd()) };
+        match recv(socket, spare_capacity(out), RecvFlags::DONTWAIT) {
+            Err(Errno::AGAIN | Errno::INTR) => Ok(0),
+            outcome => Ok(outcome?.0),
+        }
     }
 
     pub(crate) async fn write(&self, pieces: &[IoSlice<'_>]) -> io::Result<usize> {

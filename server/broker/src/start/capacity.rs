@@ -12,7 +12,7 @@ use crate::Error;
 
 const DEFAULT_CORE_BYTES: u64 = 512 << 20;
 
-/// What a restart reads, at most, for each core and log directory.
+/// What a restart reads, with few partitions, for each core and log directory.
 const CHECKPOINT_BYTES: u64 = 512 << 20;
 
 /// Descriptors for what is neither a client nor a log: the quorum, listeners, HTTP, and rings.
@@ -69,7 +69,8 @@ impl Capacity {
         let shard = ShardSettings {
             journal_bytes: settings.journal_bytes,
             bypass_bytes: settings.journal_bypass_bytes as u64,
-            dirty_bytes: percent(25) / dirs,
+            sync_bytes: settings.sync_bytes,
+            dirty_bytes: percent(50) / dirs,
             checkpoint_bytes: CHECKPOINT_BYTES,
             producer_expiration: settings.producer_id_expiration,
             files,
@@ -77,7 +78,7 @@ impl Capacity {
         Ok(Self {
             request_bytes: percent(15),
             reply_bytes: percent(15),
-            tail_bytes: percent(35),
+            tail_bytes: percent(60),
             read_ahead_bytes: percent(10),
             shard,
             connections: settings.max_connections.min(half as usize),

@@ -23,7 +23,7 @@ use self::log_dirs::LogDirs;
 use crate::listener::{self, Census};
 use crate::node::{Node, Phase};
 use crate::reconcile::{Reconciler, unlisted};
-use crate::{Error, http};
+use crate::{Error, http, huge_pages};
 
 /// Where the broker listens.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,7 @@ struct Bound {
 
 /// Serves until SIGTERM or SIGINT, or until the quorum or the last log directory fails.
 pub fn run(settings: Settings, on_ready: impl FnOnce(Addresses)) -> Result<(), Error> {
+    huge_pages::hold_back();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime =
         runtime.map_err(|cause| Error::System("start the main thread's runtime", cause))?;

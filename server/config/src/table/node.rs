@@ -72,10 +72,10 @@ pub(super) fn network() -> Vec<Setting> {
             .default("127.0.0.1:9404")
             .about("Where HTTP, and so `/metrics`, is served. Port 0 means a free port."),
         Setting::new("socket.send.buffer.bytes", INT.bytes().at_least(1).or(-1))
-            .default("102400")
+            .default("-1")
             .about("Each connection's SO_SNDBUF; -1 leaves it to the kernel."),
         Setting::new("socket.receive.buffer.bytes", INT.bytes().at_least(1).or(-1))
-            .default("102400")
+            .default("-1")
             .about("Each connection's SO_RCVBUF; -1 leaves it to the kernel."),
         Setting::new("socket.request.max.bytes", INT.bytes().at_least(1))
             .default("104857600")
@@ -112,19 +112,22 @@ pub(super) fn resources() -> Vec<Setting> {
         Setting::new("skidway.memory.bytes", LONG.bytes().at_least(32 * MIB))
             .about("Memory for caches and buffers, over all cores; by default 512 MiB a core."),
         Setting::new("skidway.journal.bytes", LONG.bytes().between(4 * MIB, 64 * GIB))
-            .default("134217728")
+            .default("268435456")
             .about("The size of each journal. There is one per core and log directory."),
         Setting::new("skidway.journal.bypass.bytes", INT.bytes().between(0, MIB))
             .default("65536")
             .about("A partition with this much waiting skips the journal and writes its segment."),
+        Setting::new("skidway.sync.bytes", LONG.bytes().at_least(0))
+            .default("524288")
+            .about("A timed sync starts early once this much is written for journalled batches, since a large sync can hold up writes."),
         Setting::new(
             "skidway.write.bytes",
             INT.bytes().between(4 * KIB, 16 * MIB).multiple_of(4 * KIB),
         )
-        .default("262144")
+        .default("524288")
         .about("The largest single write to the disk."),
         Setting::new("skidway.write.depth", INT.between(1, 256))
-            .default("8")
+            .default("16")
             .about("How many writes may be in flight at once."),
     ]
 }

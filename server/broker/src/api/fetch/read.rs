@@ -57,8 +57,11 @@ impl Read {
         watch: Option<&Arc<Watch>>,
     ) -> Self {
         let (view, mut room) = (core.view(), Room { bytes: max_bytes, is_untouched: true });
+        let mut last_topic = None;
         let questions = session.wanted().map(|(topic, index, wanted)| {
-            let (owner, id) = view.route(topic, index)?;
+            last_topic.take_if(|(last, _)| *last != topic);
+            let (_, routes) = *last_topic.get_or_insert_with(|| (topic, view.routes(topic)));
+            let (owner, id) = routes?.to(index)?;
             match (is_follower, wanted.believed_epoch) {
                 (false, _) => Ok((owner, (id, *wanted))),
                 // No partition has a second replica, so the follower's metadata is not ours.

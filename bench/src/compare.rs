@@ -39,8 +39,8 @@ const KAFKA_ALWAYS: [(&str, &str); 2] =
     [("log.segment.delete.delay.ms", "500"), ("log.initial.task.delay.ms", "0")];
 
 const KAFKA_TUNED: [(&str, &str); 4] = [
-    // Without this, Kafka never acts on `flush.ms`.
-    ("log.flush.scheduler.interval.ms", "1000"),
+    // Without this, Kafka never acts on `flush.ms`. At 1000 it would act on every other tick.
+    ("log.flush.scheduler.interval.ms", "100"),
     // Each sync holds one of these.
     ("num.io.threads", "16"),
     ("socket.receive.buffer.bytes", "-1"),
@@ -94,8 +94,17 @@ pub fn run(options: &Options) -> Result<()> {
     let rig = Rig::new(&options.rig)?;
     let has_kafka = options.only != Some(Contender::Skidway);
     let kafka = has_kafka.then(|| Kafka::fetch(Jvm::Tuned)).transpose()?;
-    let results = Comparison { options, rig, kafka, plan }.run()?;
-    options.output.write(&results)?;
+    let comparison = Comparison { options, rig, kafka, plan };
+    let mut results = Results::default();
+    let ended = comparison.run(&mut results);
+    results.method = comparison.method();
+    results.workloads = comparison.plan.into_iter().map(|(workload, _)| workload).collect();
+    drop(comparison.rig);
+    // What was measured before a failure is worth having, though not on the page.
+    if !results.trials.is_empty() {
+        options.output.write(&results)?;
+    }
+    ended?;
     options.page.path.iter().try_for_each(|page| page::write(&results, page))
 }
 
@@ -117,14 +126,13 @@ impl Options {
 }
 
 impl Comparison<'_> {
-    fn run(self) -> Result<Results> {
+    fn run(&self, results: &mut Results) -> Result<()> {
         let Options { only, precondition, rig: options, .. } = self.options;
         if let Some(size) = precondition {
             self.rig.progress.begin("ageing the drive".to_owned());
             disk::precondition(&options.dir, size.0, &mut |line| self.rig.progress.show(line))?;
         }
         let mut order = only.map_or(vec![Contender::Skidway, Contender::Kafka], |only| vec![only]);
-        let mut results = Results::default();
         for round in 1..=options.rounds {
             results.ceilings.extend(self.ceiling(round)?);
             for modes in [MATCHED, &[Mode::Defaults]] {
@@ -134,9 +142,7 @@ impl Comparison<'_> {
             }
             order.reverse();
         }
-        results.method = self.method();
-        results.workloads = self.plan.into_iter().map(|(workload, _)| workload).collect();
-        Ok(results)
+        Ok(())
     }
 
     fn ceiling(&self, round: u32) -> Result<Option<Ceiling>> {

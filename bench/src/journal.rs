@@ -40,6 +40,7 @@ pub fn run(options: &Options) -> Result<()> {
     options.page.check(&[SECTION])?;
     let rig = Rig::new(&options.rig)?;
     let mut cells = BTreeMap::<_, BTreeMap<_, Samples>>::new();
+    let mut notes = Vec::new();
     let grid =
         options.partitions.iter().flat_map(|&n| options.appends.iter().map(move |&a| (n, a)));
     for round in 1..=options.rig.rounds {
@@ -51,14 +52,17 @@ pub fn run(options: &Options) -> Result<()> {
                 ("partitions", &partitions.to_string()),
                 ("record_size", &record_bytes),
                 ("batch_size", "0"),
-                ("warm_up", "500ms"),
-                ("duration", "1500ms"),
+                ("warm_up", "1s"),
+                ("duration", "2s"),
             ];
             let workload = options.rig.load.varied_workload("bulk", &changes)?;
             for threshold in &options.thresholds {
                 let setting = ("skidway.journal.bypass.bytes".to_owned(), threshold.0.to_string());
                 let subject = rig.start_skidway(rig.launch(vec![setting]))?;
                 for trial in rig.measure(&subject, &workload, options.mode, round)? {
+                    notes.extend(trial.outcome.own_limit.as_ref().map(|why| {
+                        format!("{partitions} × {append} at {threshold}: the load generator was the limit: {why}.")
+                    }));
                     let mib = trial.outcome.produced.bytes as f64 / (1 << 20) as f64;
                     let cell = cells.entry((partitions, append)).or_default().entry(threshold);
                     cell.or_default().add(mib / trial.outcome.elapsed.as_secs_f64());
@@ -71,6 +75,7 @@ pub fn run(options: &Options) -> Result<()> {
     let thresholds = options.thresholds.iter().map(ByteSize::to_string);
     let header = ["Partitions".to_owned(), "Append".to_owned()].into_iter().chain(thresholds);
     let mut table = Table::new(&format!("MiB/s at each threshold, {}", options.mode), header);
+    table.notes = notes;
     for ((partitions, append), speeds) in &cells {
         let labels = [partitions.to_string(), append.to_string()].map(Cell::from);
         let speeds = options.thresholds.iter().map(|threshold| Cell::from(&speeds[threshold]));

@@ -68,7 +68,7 @@ pub struct Outcome {
     pub consumed: Volume,
     /// All that the run wrote, in or out of the window. Each came back once and in order.
     pub verified_records: u64,
-    /// False if records were still waiting to be sent well after the window.
+    /// False if the window acknowledged too few of its records, or some were never sent.
     pub kept_up: bool,
     /// Whether the disk budget ended the window early.
     pub cut_short: bool,

@@ -27,7 +27,8 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let workload = options.load.workload(&options.workload)?;
     options.output.prepare()?;
-    let target = options.load.target(options.bootstrap_server.clone());
+    let mut target = options.load.target(options.bootstrap_server.clone());
+    target.divide_budget(&workload, options.rounds);
     let mut progress = Progress::new();
     let mut trials = Vec::new();
     for round in 1..=options.rounds {

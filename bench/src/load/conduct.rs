@@ -23,6 +23,9 @@ const MAX_INTERVALS: u32 = 600;
 /// A thread or a CPU that is busier than this may be holding the load back.
 const SATURATED: f64 = 0.9;
 
+/// The share of a window's records that must be acknowledged within it.
+const KEPT_UP: f64 = 0.97;
+
 struct Conductor<'a, 'b> {
     run: &'a Run<'a>,
     observer: &'b mut dyn Observer,
@@ -54,13 +57,13 @@ pub(super) fn conduct(
     let mut producers = Producers::connect(run)?;
     let backlog_records = conductor.write_backlog(&mut producers)?;
 
-    let (window, kept_up) = thread::scope(|scope| {
+    let (window, all_left) = thread::scope(|scope| {
         let producing = spawn(scope, run, move || {
             let is_over =
                 || run.is_over.load(Relaxed) || run.has_failed.load(Relaxed) || run.is_full();
-            let kept_up = producers.offer(rate, || Ok(is_over()))?;
+            let all_left = producers.offer(rate, || Ok(is_over()))?;
             run.sent.get_or_init(|| producers.sent());
-            Ok(kept_up)
+            Ok(all_left)
         });
         let mut consuming = Vec::new();
         let window = conductor.perform(backlog_records, |groups| {
@@ -72,9 +75,9 @@ pub(super) fn conduct(
         });
         run.has_failed.fetch_or(window.is_err(), Relaxed);
         // A thread's failure is the cause of the conductor's, so it comes first.
-        let kept_up = join(producing)?;
+        let all_left = join(producing)?;
         consuming.into_iter().try_for_each(join)?;
-        anyhow::Ok((window?, kept_up))
+        anyhow::Ok((window?, all_left))
     })?;
 
     let now = run.clock.now();
@@ -96,7 +99,7 @@ pub(super) fn conduct(
         produced: volume(&run.acks),
         consumed: volume(&run.deliveries),
         verified_records: run.sent_records().unwrap_or(0),
-        kept_up,
+        kept_up: all_left && rate.is_none_or(|rate| window.was_at(rate, run)),
         cut_short: window.cut_short,
         ack,
         end_to_end,
@@ -221,6 +224,11 @@ impl Reading {
 }
 
 impl Window {
+    fn was_at(&self, rate: u64, run: &Run<'_>) -> bool {
+        let due = rate as f64 * self.elapsed.saturating_sub(run.workload.linger).as_secs_f64();
+        run.acks.records() as f64 >= (due * KEPT_UP).floor()
+    }
+
     fn own_limit(&self, cpus: usize, [own_p99, ack_p99]: [Micros; 2]) -> Option<String> {
         let cpu_share = self.own_cpu.div_duration_f64(self.elapsed) / cpus as f64;
         let busy_share = cpu_share.max(self.busy_share);

@@ -90,6 +90,16 @@ struct Run<'a> {
 }
 
 impl Target {
+    /// For a broker that keeps a deleted topic's files for a while, as Kafka does.
+    pub(crate) fn divide_budget(&mut self, workload: &Workload, rounds: u32) {
+        let runs = match &workload.rate {
+            Rate::Max => 1,
+            Rate::Fixed(rates) => rates.len(),
+            Rate::Search { .. } => 1 + search::STEPS,
+        };
+        self.budget_bytes /= runs as u64 * u64::from(rounds);
+    }
+
     /// Runs each of the workload's rates. An outcome comes with whether it is only a step of a search.
     pub fn run(
         &self,
@@ -106,7 +116,7 @@ impl Target {
                 let found = search::highest_passing(most, |rate| {
                     let outcome = tried.push_mut(run(Some(rate))?);
                     let reached = Duration::from_micros(outcome.ack.total.value_at_quantile(0.99));
-                    Ok(outcome.kept_up && reached <= *p99)
+                    Ok(outcome.kept_up && !outcome.ack.total.is_empty() && reached <= *p99)
                 })?;
                 let lowest = tried.iter().filter_map(|outcome| outcome.rate).min().unwrap_or(0);
                 let found = found.with_context(|| {
@@ -168,9 +178,13 @@ impl Run<'_> {
         Some(self.sent.get()?.iter().flatten().sum())
     }
 
-    /// A tenth of the budget is left for the records that are waiting.
+    /// The rest of the budget is for the records that are waiting, and the last requests.
     fn is_full(&self) -> bool {
-        self.sent_bytes.load(Ordering::Relaxed) >= self.budget_bytes / 10 * 9
+        self.has_used(90)
+    }
+
+    fn has_used(&self, percent: u64) -> bool {
+        self.sent_bytes.load(Ordering::Relaxed) >= self.budget_bytes / 100 * percent
     }
 
     fn expects_answers(&self) -> bool {

@@ -89,7 +89,7 @@ impl<'a> Producers<'a> {
 
         let ended = clock.now();
         let give_up = ended + micros(self.run.workload.linger) + GRACE;
-        while clock.now() < give_up {
+        while clock.now() < give_up && !self.run.has_used(95) {
             let due = schedule.as_mut().map(|schedule| self.take_due(schedule, ended, NEVER));
             if due.is_none_or(|due| due > ended) && self.waiting() == 0 {
                 break;

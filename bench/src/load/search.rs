@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 /// Each halves the range, on a logarithmic scale.
-const STEPS: usize = 7;
+pub(super) const STEPS: usize = 7;
 /// The search looks no lower than this share of the most.
 const RANGE: f64 = 256.0;
 

@@ -63,7 +63,7 @@ const MODES: [(&str, (&str, &str)); 2] = [
 ];
 
 /// Without this, Kafka never acts on `log.flush.interval.ms`.
-const KAFKA_FLUSH_SCHEDULER: (&str, &str) = ("log.flush.scheduler.interval.ms", "1000");
+const KAFKA_FLUSH_SCHEDULER: (&str, &str) = ("log.flush.scheduler.interval.ms", "100");
 
 /// Runs every trial, with progress on standard error, and shows a table of the results.
 pub fn run(options: &Options) -> Result<()> {

@@ -99,8 +99,11 @@ pub(super) fn judge(results: &Results) -> Vec<Judged> {
         let evidence = Evidence { results, own, undisturbed: study(UNDISTURBED) };
         for case in own.cases.iter().filter(|case| case.broker == SKIDWAY) {
             if let Some(mode) = case.mode.filter(|mode| modes.contains(mode))
-                && let Some(finding) = evidence.check(check, case)
+                && let Some(mut finding) = evidence.check(check, case)
             {
+                if case.trials.iter().any(|trial| trial.outcome.own_limit.is_some()) {
+                    finding.measured += ", with the load generator at its limit";
+                }
                 judged.push(Judged { workload, mode, rate: case.rate, target, finding });
             }
         }

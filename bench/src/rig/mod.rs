@@ -16,6 +16,9 @@ use crate::results::{Mode, SKIDWAY, Trial};
 use crate::workload::Workload;
 use crate::{Broker, Launch, Skidway, disk};
 
+/// Half of it holds two journals.
+const MIN_BUDGET: ByteSize = ByteSize::gib(1);
+
 #[derive(Args, Debug)]
 #[group(skip)]
 pub(crate) struct Options {
@@ -54,6 +57,7 @@ impl<'a> Rig<'a> {
             bail!("this benchmark needs two CPUs: one for the broker and one for the load");
         };
         let (dir, budget) = (&options.dir, options.load.disk_budget);
+        ensure!(budget >= MIN_BUDGET, "a broker needs a --disk-budget of {MIN_BUDGET} or more");
         let free = ByteSize(disk::free_bytes(dir)?);
         ensure!(free >= budget, "{dir:?} has {free} free; lower --disk-budget from {budget}");
         let (skidway, progress) = (Skidway::find()?, Progress::new());

@@ -142,6 +142,37 @@ fn the_disk_budget_ends_a_window_early() {
 }
 
 #[test]
+fn a_rate_far_past_the_broker_is_not_kept_up_and_stays_within_the_budget() {
+    let broker = setup().start();
+    let workload = Workload { rate: Rate::Fixed(vec![5_000_000]), ..brief() };
+    let outcome = offer(&workload, broker.address(), 16 << 20);
+    assert!(!outcome.kept_up);
+    assert!(outcome.verified_records <= 16 << 10, "{} KiB", outcome.verified_records);
+}
+
+#[test]
+fn a_search_that_finds_no_rate_says_how_low_it_went() {
+    let broker = setup().start();
+    let mut command = tool_run("search", broker.address());
+    let output = command.args(BRIEF).args(["--set", "rate=p99:1us"]).output().unwrap();
+    assert!(printed(&output).contains("p99 is over 1µs even at"), "{}", printed(&output));
+}
+
+#[test]
+fn an_interrupted_run_deletes_its_topic() {
+    let broker = setup().start();
+    let mut command = tool_run("steady", broker.address());
+    command.args(["--set", "rate=100", "--set", "duration=1h"]).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    let created = || Ok((topic_count(&broker) == 1).then_some(()));
+    let waited = wait::until("the run's topic", PATIENCE, created);
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+    waited.unwrap();
+    assert_eq!(topic_count(&broker), 0);
+}
+
+#[test]
 fn a_lost_record_fails_the_run() {
     let complaint = complaint(Fault::Lose, "60s");
     assert!(complaint.contains("lost or out of order: producer 0's number 6"), "{complaint}");
@@ -173,19 +204,39 @@ fn an_address_with_no_broker_is_named() {
     assert!(printed(&output).contains("no bootstrap server could be used"), "{output:?}");
 }
 
-fn comparison(dir: &Path) -> Command {
+/// A command that starts its own brokers.
+fn on_rig(arguments: &[&str], dir: &Path) -> Command {
     setup();
     let mut command = Command::new(TOOL);
-    command.args(["compare", "steady", "--only", "skidway", "--set", "rate=500", "--dir"]).arg(dir);
-    command.args(["--disk-budget", "256MiB", "--skidway", "skidway.journal.bytes=4194304"]);
+    command.args(arguments).args(["--set", "rate=500", "--rounds", "1", "--dir"]).arg(dir);
+    command.args(["--disk-budget", "1GiB", "--skidway", "skidway.journal.bytes=4194304"]);
     command
+}
+
+fn comparison(dir: &Path) -> Command {
+    on_rig(&["compare", "steady", "--only", "skidway", "--mode", "timed"], dir)
+}
+
+#[test]
+fn the_experiments_fill_their_sections_of_a_page() {
+    let dir = scratch();
+    let page = dir.path().join("page.md");
+    let section = |name| format!("<!-- begin {name} -->\n<!-- end {name} -->\n");
+    fs::write(&page, ["journal", "cores"].map(section).concat()).unwrap();
+    for arguments in [&["journal", "--partitions", "3", "--appends", "4KiB"][..], &["cores"]] {
+        let mut command = on_rig(arguments, dir.path());
+        let output = command.args(BRIEF).arg("--page").arg(&page).output().unwrap();
+        assert!(output.status.success(), "{}", printed(&output));
+    }
+    let page = fs::read_to_string(page).unwrap();
+    assert!(page.contains("| 3 | 4.0 KiB |") && page.contains("| ingest |"), "{page}");
 }
 
 #[test]
 fn a_comparison_measures_the_drive_and_the_broker_and_leaves_nothing() {
     let dir = scratch();
     let mut command = comparison(dir.path());
-    command.args(BRIEF).args(["--rounds", "1", "--ceiling-time", "20ms", "--precondition", "8MiB"]);
+    command.args(BRIEF).args(["--ceiling-time", "20ms", "--precondition", "8MiB"]);
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", printed(&output));
     assert!(printed(&output).contains("CPU-s/GiB"), "{}", printed(&output));

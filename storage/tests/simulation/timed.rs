@@ -88,3 +88,21 @@ fn a_timed_batch_behind_a_synced_one_is_not_visible_before_it() {
     single.sim.run(runtime.sleep_until(runtime.now() + BOUND));
     assert_eq!(single.read_all().len(), 3);
 }
+
+#[test]
+fn a_sync_starts_early_once_enough_has_gone_through_the_journal() {
+    let kept_with = |seed, sync_bytes| {
+        let mut single = Single::new(seed, |machine| machine.shard.sync_bytes = sync_bytes);
+        // Each takes a frame of one block.
+        for sequence in 0..4 {
+            single.append(batch(sequence, 100), TIMED);
+        }
+        let runtime = single.machine.runtime.clone();
+        single.sim.run(runtime.sleep_until(runtime.now() + BOUND / 8));
+        single.cut_power();
+        single.start().unwrap();
+        single.read_all().len()
+    };
+    assert!((0..20).all(|seed| kept_with(seed, 4 * 4096) == 4));
+    assert!((0..20).any(|seed| kept_with(seed, 5 * 4096) < 4));
+}

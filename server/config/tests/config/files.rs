@@ -22,7 +22,7 @@ fn no_settings_give_one_synced_node_on_loopback() {
     assert_eq!(settings.http_listener.to_string(), "127.0.0.1:9404");
     assert_eq!((settings.cores, settings.memory_bytes, settings.broker_rack), (None, None, None));
     assert_eq!((settings.journal_bytes, settings.journal_bypass_bytes), (256 << 20, 64 << 10));
-    assert_eq!((settings.write_bytes, settings.write_depth), (256 << 10, 8));
+    assert_eq!((settings.write_bytes, settings.write_depth), (512 << 10, 16));
     assert_eq!((given.topic().flush, given.topic().preallocate), (Flush::Synced, true));
 }
 

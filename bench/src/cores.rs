@@ -1,6 +1,6 @@
 //! `skidway-bench cores`: what a second core costs Skidway, and how evenly the two work.
 //!
-//! The same fixed rate goes to one core and then to two. The load shares their CPUs, so this
+//! The same load goes to one core and then to two. The load shares their CPUs, so this
 //! compares CPU time and says nothing of how throughput scales.
 
 use std::time::Duration;
@@ -21,11 +21,12 @@ const SECTION: &str = "cores";
 /// requests hop to the other core; with many, nearly all do.
 type Case = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 
-const CASES: [Case; 4] = [
+const CASES: [Case; 5] = [
     ("2,000 lone records a second", "steady", &[("rate", "2000"), LONE, ONE_EACH, NO_READERS]),
     ("20,000 lone records a second", "steady", &[DEEP, LONE, ONE_EACH, NO_READERS]),
-    ("trickle", "trickle", &[]),
-    ("ingest", "ingest", &[]),
+    ("lone records at full speed", "bulk", &[("producers", "64"), LONE, ONE_EACH]),
+    ("ingest", "ingest", &[("duration", "5s")]),
+    ("bulk", "bulk", &[]),
 ];
 const LONE: (&str, &str) = ("batch_size", "0");
 const ONE_EACH: (&str, &str) = ("request_size", "1");

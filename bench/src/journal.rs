@@ -52,7 +52,8 @@ pub fn run(options: &Options) -> Result<()> {
                 ("partitions", &partitions.to_string()),
                 ("record_size", &record_bytes),
                 ("batch_size", "0"),
-                ("warm_up", "1s"),
+                // Long enough for each partition to have made its first segment.
+                ("warm_up", &format!("{}ms", 1000 + u64::from(partitions) * 3 / 2)),
                 ("duration", "2s"),
             ];
             let workload = options.rig.load.varied_workload("bulk", &changes)?;

@@ -39,8 +39,7 @@ const KAFKA_ALWAYS: [(&str, &str); 2] =
     [("log.segment.delete.delay.ms", "500"), ("log.initial.task.delay.ms", "0")];
 
 const KAFKA_TUNED: [(&str, &str); 4] = [
-    // Without this, Kafka never acts on `flush.ms`. At 1000 it would act on every other tick.
-    ("log.flush.scheduler.interval.ms", "100"),
+    Kafka::FLUSH_SCHEDULER,
     // Each sync holds one of these.
     ("num.io.threads", "16"),
     ("socket.receive.buffer.bytes", "-1"),

@@ -49,9 +49,19 @@ pub enum Mode {
     Defaults,
 }
 
+impl Mode {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Timed => "timed",
+            Self::Synced => "synced",
+            Self::Defaults => "defaults",
+        }
+    }
+}
+
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.to_possible_value().expect("no mode is hidden").get_name())
+        f.pad(self.name())
     }
 }
 

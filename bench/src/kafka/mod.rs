@@ -39,6 +39,9 @@ pub struct Kafka {
 }
 
 impl Kafka {
+    /// Without this, Kafka never acts on a flush interval. At 1000 it would act on every other tick.
+    pub(crate) const FLUSH_SCHEDULER: (&str, &str) = ("log.flush.scheduler.interval.ms", "100");
+
     /// Downloads the jars through `mvn`, unless an earlier call did.
     pub fn fetch(jvm: Jvm) -> Result<Self> {
         Ok(Self { class_path: class_path::resolve()?, jvm })

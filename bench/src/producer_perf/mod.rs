@@ -62,9 +62,6 @@ const MODES: [(&str, (&str, &str)); 2] = [
     ("timed", ("log.flush.interval.ms", "1000")),
 ];
 
-/// Without this, Kafka never acts on `log.flush.interval.ms`.
-const KAFKA_FLUSH_SCHEDULER: (&str, &str) = ("log.flush.scheduler.interval.ms", "100");
-
 /// Runs every trial, with progress on standard error, and shows a table of the results.
 pub fn run(options: &Options) -> Result<()> {
     options.page.check(&[SECTION])?;
@@ -73,7 +70,7 @@ pub fn run(options: &Options) -> Result<()> {
     };
     let (skidway, kafka) = (Skidway::find()?, Kafka::fetch(Jvm::Tuned)?);
     let start = |contender, mode: Option<(&str, &str)>| {
-        let scheduler = (contender == Contender::Kafka).then_some(KAFKA_FLUSH_SCHEDULER);
+        let scheduler = (contender == Contender::Kafka).then_some(Kafka::FLUSH_SCHEDULER);
         let settings = mode.into_iter().chain(scheduler).map(|(k, v)| (k.into(), v.into()));
         let launch = Launch {
             dir: options.dir.clone(),

@@ -7,8 +7,8 @@ use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::IntervalLogWriterBuilder;
 
 use super::figure::Kind;
-use super::study::mode_name;
 use super::text::slug;
+use crate::results::Mode;
 use crate::results::{Latencies, Trial};
 
 const LEGEND: &str =
@@ -17,7 +17,7 @@ const LEGEND: &str =
 /// Within the report's directory. The trial's place in the results keeps it unique.
 pub(super) fn path(index: usize, trial: &Trial, kind: Kind) -> String {
     let parts =
-        [trial.workload.as_str(), trial.mode.map_or("", mode_name), &trial.broker, kind.name()];
+        [trial.workload.as_str(), trial.mode.map_or("", Mode::name), &trial.broker, kind.name()];
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).map(slug).collect();
     format!("hlog/{:03}_{}.hlog", index + 1, parts.join("_"))
 }

@@ -5,8 +5,8 @@ use std::time::UNIX_EPOCH;
 use serde_json::{Map, Value, json};
 
 use super::figure::{Kind, PERCENTILES};
-use super::study::mode_name;
 use super::{hlog, targets};
+use crate::results::Mode;
 use crate::results::{Results, Trial, Volume};
 
 /// Rises when a field goes or changes its meaning.
@@ -30,7 +30,7 @@ pub(super) fn document(results: &Results) -> Value {
     let targets = targets::judge(results).into_iter().map(|judged| {
         json!({
             "workload": judged.workload,
-            "mode": mode_name(judged.mode),
+            "mode": judged.mode.name(),
             "offered_records_per_second": judged.rate,
             "target": judged.target,
             "measured": judged.finding.measured,
@@ -71,7 +71,7 @@ fn trial((index, trial): (usize, &Trial)) -> Value {
     });
     json!({
         "workload": trial.workload,
-        "mode": trial.mode.map(mode_name),
+        "mode": trial.mode.map(Mode::name),
         "broker": trial.broker,
         "round": trial.round,
         "is_probe": trial.is_probe,

@@ -77,17 +77,9 @@ impl Case<'_> {
 
     pub(super) fn broker_and_mode(&self) -> String {
         match self.mode {
-            Some(mode) => format!("{}, {}", self.broker, mode_name(mode)),
+            Some(mode) => format!("{}, {}", self.broker, mode.name()),
             None => self.broker.to_owned(),
         }
-    }
-}
-
-pub(super) fn mode_name(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Timed => "timed",
-        Mode::Synced => "synced",
-        Mode::Defaults => "defaults",
     }
 }
 

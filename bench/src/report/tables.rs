@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::figure::Figure::{self, *};
 use super::figure::{Kind, MIB, P50, P99, P99_9, PERCENTILES};
 use super::samples::grouped;
-use super::study::{Case, Study, mode_name, mode_warning};
+use super::study::{Case, Study, mode_warning};
 use super::{Cell, Samples, Table, caveats};
 use crate::disk::Ceiling;
 use crate::results::{KAFKA, Mode, Results, SKIDWAY};
@@ -31,7 +31,7 @@ pub(super) fn modes(results: &Results) -> Table {
                 "Unequal durability: Skidway has synced the record, and Kafka leaves that to the kernel."
             }
         };
-        table.rows.push(vec![mode_name(mode).into(), promise.into()]);
+        table.rows.push(vec![mode.name().into(), promise.into()]);
     }
     if let Some(rounds @ 2..) = results.trials.iter().map(|trial| trial.round).max() {
         table.notes.push(format!(
@@ -117,7 +117,7 @@ fn by_case(study: &Study, figures: &[Figure], with_ratios: bool) -> Table {
     for peers in study.cases.chunk_by(|a, b| (a.mode, a.rate) == (b.mode, b.rate)) {
         let Case { mode, rate, .. } = peers[0];
         let mut labels = Some([
-            Cell::from(mode.map_or("", mode_name)).with_aside(mode_warning(mode)),
+            Cell::from(mode.map_or("", Mode::name)).with_aside(mode_warning(mode)),
             rate.map(grouped).unwrap_or_default().into(),
         ]);
         let mut row = |broker: &str, cell: &dyn Fn(Figure) -> Cell| {

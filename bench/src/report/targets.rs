@@ -6,7 +6,7 @@ use self::Check::*;
 use super::figure::Figure::{self, *};
 use super::figure::{GIB, Kind, MIB, P99, P99_9};
 use super::samples::{percent, rounded};
-use super::study::{Case, Study, at_rate, mode_name};
+use super::study::{Case, Study, at_rate};
 use super::tables::ceiling_mib;
 use super::{Cell, Table};
 use crate::results::{KAFKA, Mode, Results, SKIDWAY};
@@ -119,7 +119,7 @@ pub(super) fn table(results: &Results) -> Table {
             judged.iter().any(|row| row.workload == *workload && row.rate != *rate);
         table.rows.push(vec![
             format!("{workload}{}", at_rate(rate.filter(|_| has_other_rates))).into(),
-            mode_name(*mode).into(),
+            mode.name().into(),
             (*target).into(),
             finding.measured.as_str().into(),
             Cell::verdict(finding.verdict(), finding.met),

@@ -36,6 +36,7 @@ pub use self::watch::Watch;
 use self::watch::Watchers;
 use self::write::LastBlock;
 use crate::partition::{Checkpoint, Identity, PartitionDir, Summary};
+use crate::producers::ActiveProducer;
 use crate::runtime::until;
 use crate::shard::Shared;
 use crate::{Error, LeaderEpoch, LogSettings, Offset, Result};
@@ -144,6 +145,21 @@ impl Log {
 
     pub fn settings(&self) -> LogSettings {
         self.state.borrow().settings
+    }
+
+    /// They hold from the next append on.
+    pub fn set_settings(self: &Rc<Self>, settings: LogSettings) {
+        self.state.borrow_mut().settings = settings;
+    }
+
+    /// Of the batches in its segments, without padding or preallocated space.
+    pub fn size_bytes(&self) -> u64 {
+        self.state.borrow().summary.size_bytes()
+    }
+
+    /// The idempotent producers that it remembers, by rising id.
+    pub fn producers(&self) -> Vec<ActiveProducer> {
+        self.state.borrow().summary.producers.active().collect()
     }
 
     /// Fails once the log is closed or its directory is offline.

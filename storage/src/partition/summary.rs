@@ -44,6 +44,10 @@ impl Summary {
         &self.segments
     }
 
+    pub(crate) fn size_bytes(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.size.0).sum()
+    }
+
     pub(crate) fn active(&self) -> &Segment {
         self.segments.last().expect("a log has a segment")
     }

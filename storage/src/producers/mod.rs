@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use arrayvec::ArrayVec;
 
 use crate::Offset;
-use crate::batch::Header;
+use crate::batch::{Header, NO_TIMESTAMP};
 
 /// The most producers that a partition remembers, at about 200 bytes each.
 pub const MAX_PRODUCERS: usize = 100_000;
@@ -45,6 +45,16 @@ pub enum SequenceError {
     /// `OUT_OF_ORDER_SEQUENCE_NUMBER`
     #[error("producer {producer_id} sent sequence {sequence} where {expected} was due")]
     OutOfOrder { producer_id: i64, sequence: i32, expected: i32 },
+}
+
+/// How far a producer has got. Sequence and timestamp are -1 until it has a batch in its epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActiveProducer {
+    pub id: i64,
+    pub epoch: i16,
+    pub last_sequence: i32,
+    /// The greatest in its last batch.
+    pub last_timestamp: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -123,6 +133,19 @@ impl Producers {
         }
     }
 
+    /// By rising id.
+    pub fn active(&self) -> impl Iterator<Item = ActiveProducer> {
+        self.by_id.iter().map(|(&id, producer)| {
+            let last = producer.batches.last();
+            ActiveProducer {
+                id,
+                epoch: producer.epoch,
+                last_sequence: last.map_or(-1, Appended::last_sequence),
+                last_timestamp: last.map_or(NO_TIMESTAMP, |batch| batch.timestamp),
+            }
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_id.is_empty()
     }
@@ -156,11 +179,8 @@ impl Producer {
         })
     }
 
-    /// Each record takes one sequence number, and 0 follows `i32::MAX`.
     fn next_sequence(&self) -> i32 {
-        self.batches.last().map_or(0, |last| {
-            last.base_sequence.wrapping_add(last.last_offset_delta).wrapping_add(1) & i32::MAX
-        })
+        self.batches.last().map_or(0, |last| last.last_sequence().wrapping_add(1) & i32::MAX)
     }
 
     fn record(&mut self, header: &Header, now_ms: i64) {
@@ -182,5 +202,12 @@ impl Producer {
             base_offset: header.base_offset,
             timestamp: header.max_timestamp,
         });
+    }
+}
+
+impl Appended {
+    /// Each record takes one sequence number, and 0 follows `i32::MAX`.
+    fn last_sequence(&self) -> i32 {
+        self.base_sequence.wrapping_add(self.last_offset_delta) & i32::MAX
     }
 }

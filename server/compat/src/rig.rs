@@ -1,5 +1,6 @@
 //! The brokers that the tests share. Each starts when a test first needs it.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -7,8 +8,16 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow};
 use skidway_bench::{Broker, Jvm, Kafka, Launch, Skidway};
 
-/// The tests date their records in 1970, so retention must not get its first turn.
-const NO_RETENTION: (&str, &str) = ("log.initial.task.delay.ms", "86400000");
+/// What both brokers start with, unless a test gives another value.
+const SETTINGS: &[(&str, &str)] = &[
+    // The tests date their records in 1970, so retention must not get its first turn.
+    ("log.initial.task.delay.ms", "86400000"),
+    // Groups settle as soon as their members let them.
+    ("group.initial.rebalance.delay.ms", "0"),
+    ("group.consumer.assignment.interval.ms", "0"),
+    ("group.consumer.heartbeat.interval.ms", "200"),
+    ("group.consumer.min.heartbeat.interval.ms", "200"),
+];
 /// So that requests cross between cores on any machine.
 const TWO_CORES: (&str, &str) = ("skidway.cores", "2");
 
@@ -37,28 +46,31 @@ impl Rig {
 
     /// The Kafka whose answers are the right ones.
     pub(crate) fn reference(&self) -> Result<&Broker> {
-        started(self.reference.get_or_init(|| self.start_kafka()))
+        started(self.reference.get_or_init(|| self.start_reference(&[])))
     }
 
     /// The broker under test.
     pub(crate) fn subject(&self) -> Result<&Broker> {
-        started(self.subject.get_or_init(|| self.start_subject()))
+        started(self.subject.get_or_init(|| self.start_subject(&[])))
     }
 
-    /// Another broker under test, for a test that stops it.
-    pub(crate) fn start_subject(&self) -> Result<Broker> {
+    /// Another Kafka, for a test that needs other settings.
+    pub(crate) fn start_reference(&self, settings: &[(&str, &str)]) -> Result<Broker> {
+        self.kafka.start(&self.launch(settings))
+    }
+
+    /// Another broker under test, for a test that stops it or needs other settings.
+    pub(crate) fn start_subject(&self, settings: &[(&str, &str)]) -> Result<Broker> {
         if self.control {
-            return self.start_kafka();
+            return self.start_reference(settings);
         }
-        Skidway::find()?.start(&self.launch(&[NO_RETENTION, TWO_CORES]))
-    }
-
-    fn start_kafka(&self) -> Result<Broker> {
-        self.kafka.start(&self.launch(&[NO_RETENTION]))
+        Skidway::find()?.start(&self.launch(&[&[TWO_CORES], settings].concat()))
     }
 
     fn launch(&self, settings: &[(&str, &str)]) -> Launch {
-        let settings = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        let settings: BTreeMap<_, _> = SETTINGS.iter().chain(settings).copied().collect();
+        let settings =
+            settings.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
         Launch { dir: self.dir.clone(), settings, cpu: None }
     }
 }

@@ -66,7 +66,7 @@ pub(crate) fn tests() -> impl Iterator<Item = Test> {
 }
 
 fn write_and_dump(rig: &Rig) -> Result<()> {
-    let mut broker = rig.start_subject()?;
+    let mut broker = rig.start_subject(&[])?;
     let written = with_log(&broker, LOADS.iter().map(|load| load.write(&broker)).collect());
     let written: Vec<usize> = written?;
     broker.stop()?;

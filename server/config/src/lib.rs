@@ -6,6 +6,7 @@
 //! The crate knows nothing of storage or the wire.
 
 mod address;
+mod groups;
 mod kind;
 mod listeners;
 mod quorum;
@@ -19,6 +20,7 @@ mod topic;
 mod value;
 
 pub use crate::address::Address;
+pub use crate::groups::{GroupSettings, MigrationPolicy};
 pub use crate::kind::{Form, Integer, Kind, Width};
 pub use crate::listeners::Listener;
 pub use crate::reference::reference;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::address::Address;
+use crate::groups::GroupSettings;
 use crate::listeners::{self, Listener};
 use crate::quorum;
 use crate::report::Findings;
@@ -28,6 +29,15 @@ pub struct Settings {
     pub num_partitions: i32,
     pub default_replication_factor: i16,
     pub producer_id_expiration: Duration,
+    pub groups: GroupSettings,
+
+    pub log_initial_task_delay: Duration,
+    pub log_retention_check_interval: Duration,
+    pub log_cleaner_enable: bool,
+    pub log_cleaner_backoff: Duration,
+    /// Over all cores, as is the next.
+    pub log_cleaner_dedupe_buffer_size: u64,
+    pub log_cleaner_io_max_bytes_per_second: f64,
 
     /// `None` leaves the size to the kernel.
     pub socket_send_buffer_bytes: Option<usize>,
@@ -76,9 +86,16 @@ impl Settings {
             delete_topic_enable: values.boolean("delete.topic.enable"),
             num_partitions: values.integer("num.partitions"),
             default_replication_factor: values.integer("default.replication.factor"),
-            producer_id_expiration: Duration::from_millis(
-                values.integer("producer.id.expiration.ms"),
-            ),
+            producer_id_expiration: values.milliseconds("producer.id.expiration.ms"),
+            groups: GroupSettings::new(&values, findings),
+
+            log_initial_task_delay: values.milliseconds("log.initial.task.delay.ms"),
+            log_retention_check_interval: values.milliseconds("log.retention.check.interval.ms"),
+            log_cleaner_enable: values.boolean("log.cleaner.enable"),
+            log_cleaner_backoff: values.milliseconds("log.cleaner.backoff.ms"),
+            log_cleaner_dedupe_buffer_size: values.integer("log.cleaner.dedupe.buffer.size"),
+            log_cleaner_io_max_bytes_per_second: values
+                .double("log.cleaner.io.max.bytes.per.second"),
 
             socket_send_buffer_bytes: values.optional("socket.send.buffer.bytes"),
             socket_receive_buffer_bytes: values.optional("socket.receive.buffer.bytes"),

@@ -9,7 +9,7 @@ use crate::table::{Scope, Setting, table};
 use crate::value::{Lookup, Value, printable};
 
 /// Each field is named after its setting, which `docs/settings.md` describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TopicSettings {
     pub segment_bytes: u64,
     pub segment_ms: i64,
@@ -34,6 +34,10 @@ pub struct TopicSettings {
     /// `None` means no limit.
     pub retention_ms: Option<u64>,
     pub retention_bytes: Option<u64>,
+    pub delete_retention_ms: i64,
+    pub min_compaction_lag_ms: i64,
+    pub max_compaction_lag_ms: i64,
+    pub min_cleanable_dirty_ratio: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,6 +216,10 @@ impl TopicValues {
             },
             retention_ms: self.optional("retention.ms"),
             retention_bytes: self.optional("retention.bytes"),
+            delete_retention_ms: self.integer("delete.retention.ms"),
+            min_compaction_lag_ms: self.integer("min.compaction.lag.ms"),
+            max_compaction_lag_ms: self.integer("max.compaction.lag.ms"),
+            min_cleanable_dirty_ratio: self.double("min.cleanable.dirty.ratio"),
         }
     }
 }

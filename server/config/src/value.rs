@@ -1,6 +1,7 @@
 //! A setting's value, once parsed.
 
 use std::fmt;
+use std::time::Duration;
 
 /// What is shown in place of a secret.
 pub(crate) const HIDDEN: &str = "[hidden]";
@@ -77,6 +78,17 @@ pub(crate) trait Lookup {
             Value::Integer(value) => value.try_into().ok(),
             other => panic!("{name} is {other:?}, not an integer"),
         }
+    }
+
+    fn double(&self, name: &str) -> f64 {
+        match self.value(name) {
+            Some(Value::Double(value)) => value,
+            other => panic!("{name} is {other:?}, not a number"),
+        }
+    }
+
+    fn milliseconds(&self, name: &str) -> Duration {
+        Duration::from_millis(self.integer(name))
     }
 
     fn text(&self, name: &str) -> String {

@@ -44,6 +44,19 @@ served! {
     DeleteTopics(DeleteTopicsRequest) => DELETE_TOPICS,
     InitProducerId(InitProducerIdRequest) => INIT_PRODUCER_ID,
     OffsetForLeaderEpoch(OffsetForLeaderEpochRequest) => OFFSET_FOR_LEADER_EPOCH,
+    OffsetCommit(OffsetCommitRequest) => OFFSET_COMMIT,
+    OffsetFetch(OffsetFetchRequest) => OFFSET_FETCH,
+    JoinGroup(JoinGroupRequest) => JOIN_GROUP,
+    Heartbeat(HeartbeatRequest) => HEARTBEAT,
+    LeaveGroup(LeaveGroupRequest) => LEAVE_GROUP,
+    SyncGroup(SyncGroupRequest) => SYNC_GROUP,
+    DescribeGroups(DescribeGroupsRequest) => DESCRIBE_GROUPS,
+    ListGroups(ListGroupsRequest) => LIST_GROUPS,
+    DeleteGroups(DeleteGroupsRequest) => DELETE_GROUPS,
+    OffsetDelete(OffsetDeleteRequest) => OFFSET_DELETE,
+    ConsumerGroupHeartbeat(ConsumerGroupHeartbeatRequest) => CONSUMER_GROUP_HEARTBEAT,
+    ConsumerGroupDescribe(ConsumerGroupDescribeRequest) => CONSUMER_GROUP_DESCRIBE,
+    DeleteRecords(DeleteRecordsRequest) => DELETE_RECORDS,
 }
 
 impl Api {

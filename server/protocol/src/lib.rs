@@ -5,7 +5,7 @@
 //! takes time linear in the frame, and allocates at most [`ELEMENT_BYTES`] for each of at most
 //! [`MAX_ELEMENTS`] elements.
 //!
-//! To serve another API, describe its request in `shape/requests.rs` and add a row in `api.rs`.
+//! To serve another API, describe its request in `shape/requests` and add a row in `api.rs`.
 
 mod api;
 mod decode;

@@ -1,16 +1,29 @@
 //! One file for each of Kafka's APIs. A handler translates, delegates, and translates back.
 
 mod api_versions;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod create_topics;
+mod delete_groups;
+mod delete_records;
 mod delete_topics;
+mod describe_groups;
 mod fetch;
 mod find_coordinator;
+mod heartbeat;
 mod init_producer_id;
+mod join_group;
+mod leave_group;
+mod list_groups;
 mod list_offsets;
 mod metadata;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
 mod scatter;
+mod sync_group;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -70,19 +83,37 @@ pub(crate) fn start<'a>(
         started: Instant::now(),
         holds_memory: memory.is_shared(),
     };
-    match decoded.request {
-        Request::Produce(request) => produce::start(call, request, memory.clone()).boxed_local(),
-        Request::Fetch(request) => fetch::handle(call, request).boxed_local(),
-        Request::ListOffsets(request) => list_offsets::handle(call, request).boxed_local(),
-        Request::Metadata(request) => metadata::handle(call, request).boxed_local(),
-        Request::FindCoordinator(request) => find_coordinator::handle(call, request).boxed_local(),
-        Request::ApiVersions(request) => api_versions::handle(call, request).boxed_local(),
-        Request::CreateTopics(request) => create_topics::handle(call, request).boxed_local(),
-        Request::DeleteTopics(request) => delete_topics::handle(call, request).boxed_local(),
-        Request::InitProducerId(request) => init_producer_id::handle(call, request).boxed_local(),
-        Request::OffsetForLeaderEpoch(request) => {
-            offset_for_leader_epoch::handle(call, request).boxed_local()
-        }
+    macro_rules! dispatch {
+        ($($api:ident => $module:ident,)*) => {
+            match decoded.request {
+                Request::Produce(request) => produce::start(call, request, memory.clone()).boxed_local(),
+                $(Request::$api(request) => $module::handle(call, request).boxed_local(),)*
+            }
+        };
+    }
+    dispatch! {
+        Fetch => fetch,
+        ListOffsets => list_offsets,
+        Metadata => metadata,
+        FindCoordinator => find_coordinator,
+        ApiVersions => api_versions,
+        CreateTopics => create_topics,
+        DeleteTopics => delete_topics,
+        InitProducerId => init_producer_id,
+        OffsetForLeaderEpoch => offset_for_leader_epoch,
+        OffsetCommit => offset_commit,
+        OffsetFetch => offset_fetch,
+        JoinGroup => join_group,
+        Heartbeat => heartbeat,
+        LeaveGroup => leave_group,
+        SyncGroup => sync_group,
+        DescribeGroups => describe_groups,
+        ListGroups => list_groups,
+        DeleteGroups => delete_groups,
+        OffsetDelete => offset_delete,
+        ConsumerGroupHeartbeat => consumer_group_heartbeat,
+        ConsumerGroupDescribe => consumer_group_describe,
+        DeleteRecords => delete_records,
     }
 }
 

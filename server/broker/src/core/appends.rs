@@ -107,7 +107,7 @@ impl Core {
     async fn append_batch(&self, batch: Append) -> Result<(Rc<Replica>, Receipt), AppendFailure> {
         let replica = self.replica(batch.partition)?;
         replica.log.room().await;
-        let rules = Rules { allow_zstd: batch.may_be_zstd, ..replica.rules };
+        let rules = Rules { allow_zstd: batch.may_be_zstd, ..replica.rules.get() };
         let validated =
             match validate_briefly(&batch.records, &rules, self.executor.wall_clock_ms())? {
                 Some(validated) => validated,
@@ -121,7 +121,7 @@ impl Core {
                     validated
                 }
             };
-        let receipt = replica.log.append(&validated, replica.durability)?;
+        let receipt = replica.log.append(&validated, replica.durability.get())?;
         Ok((replica, receipt))
     }
 }
@@ -131,7 +131,7 @@ async fn once_stored(
 ) -> Result<Appended, AppendFailure> {
     replica.log.stored(receipt.next_offset).await.map_err(AppendError::Storage)?;
     let has_time =
-        receipt.is_duplicate || replica.rules.timestamp_type == TimestampType::LogAppendTime;
+        receipt.is_duplicate || replica.rules.get().timestamp_type == TimestampType::LogAppendTime;
     Ok(Appended {
         base_offset: receipt.base_offset,
         append_time_ms: has_time.then_some(receipt.max_timestamp),

@@ -1,5 +1,6 @@
 //! A partition on the core that owns it: its log, and its topic's settings in storage's terms.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::rc::Rc;
 use std::time::Duration;
@@ -13,8 +14,8 @@ use super::Core;
 
 pub(crate) struct Replica {
     pub(crate) log: Rc<Log>,
-    pub(super) rules: Rules,
-    pub(super) durability: Durability,
+    pub(super) rules: Cell<Rules>,
+    pub(super) durability: Cell<Durability>,
 }
 
 impl Core {
@@ -29,13 +30,13 @@ impl Core {
 
 impl Replica {
     pub(super) fn new(log: Rc<Log>, topic: &TopicSettings) -> Self {
-        let durability = match topic.flush {
-            Flush::Synced => Durability::Synced,
-            Flush::Timed { ms, messages } => {
-                Durability::Timed { within: Duration::from_millis(ms), max_records: messages }
-            }
-        };
-        Self { log, rules: rules(topic), durability }
+        Self { log, rules: Cell::new(rules(topic)), durability: Cell::new(durability(topic)) }
+    }
+
+    /// Holds from the next append on.
+    pub(crate) fn reconfigure(&self, topic: &TopicSettings) {
+        self.rules.set(rules(topic));
+        self.durability.set(durability(topic));
     }
 
     /// Checks the epoch that a client believes to be current (KIP-320). -1 says nothing.
@@ -64,6 +65,15 @@ pub(super) fn log_settings(topic: &TopicSettings) -> LogSettings {
         index_bytes: topic.segment_index_bytes as usize,
         index_interval_bytes: topic.index_interval_bytes as usize,
         preallocate: topic.preallocate,
+    }
+}
+
+fn durability(topic: &TopicSettings) -> Durability {
+    match topic.flush {
+        Flush::Synced => Durability::Synced,
+        Flush::Timed { ms, messages } => {
+            Durability::Timed { within: Duration::from_millis(ms), max_records: messages }
+        }
     }
 }
 

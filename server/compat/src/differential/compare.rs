@@ -19,7 +19,7 @@ pub(super) fn complaints(
     scenario: &str,
     kafka: &Transcript,
     skidway: &Transcript,
-    allowed: &[Difference],
+    allowed: &[&Difference],
 ) -> Vec<String> {
     let cases: Vec<_> = (allowed.iter())
         .flat_map(|difference| difference.cases.iter().map(|case| (difference.title, case)))
@@ -60,7 +60,7 @@ fn pair_up<'a>(kafka: &'a Transcript, skidway: &'a Transcript) -> Vec<Pair<'a>> 
     pairs
 }
 
-fn unlisted(allowed: &[Difference], answers: [&str; 2]) -> Option<String> {
+fn unlisted(allowed: &[&Difference], answers: [&str; 2]) -> Option<String> {
     let [kafka, skidway] = answers.map(|answer| {
         let rewrites = allowed.iter().filter_map(|difference| difference.elsewhere);
         rewrites.fold(answer.to_owned(), |answer, (from, to)| answer.replace(from, to))
@@ -95,7 +95,7 @@ fn side_by_side(kafka: &str, skidway: &str) -> String {
 mod tests {
     use super::*;
 
-    const ALLOWED: &[Difference] = &[Difference {
+    const ALLOWED: &[&Difference] = &[&Difference {
         title: "Manners",
         cases: &[Case { scenario: "listed", step: "ask", kafka: "no", skidway: "sorry" }],
         elsewhere: Some((", sorry", "")),

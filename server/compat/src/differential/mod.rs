@@ -12,7 +12,6 @@ mod transcript;
 
 use anyhow::{Result, ensure};
 
-use self::differences::DIFFERENCES;
 use self::probe::Probe;
 use self::scenarios::Scenario;
 use crate::Test;
@@ -32,8 +31,8 @@ fn run(rig: &Rig, scenario: &Scenario, print_answers: bool) -> Result<()> {
         println!("\n{}\n{kafka}", scenario.name);
     }
     let subject = transcript(rig.subject()?)?;
-    let allowed = if rig.control { &[] } else { DIFFERENCES };
-    let complaints = compare::complaints(scenario.name, &kafka, &subject, allowed);
+    let allowed: Vec<_> = differences::all().filter(|_| !rig.control).collect();
+    let complaints = compare::complaints(scenario.name, &kafka, &subject, &allowed);
     ensure!(complaints.is_empty(), "{}", complaints.join("\n"));
     Ok(())
 }

@@ -1,11 +1,9 @@
 //! Rows for topics and their logs. Most give the node's default for a topic setting.
 
 use super::Setting;
-use super::Support::{self, NoEffect, NotEnforced};
+use super::Support::{self, NoEffect};
 use crate::kind::{Form, HOUR_MS, INT, Kind, LONG, MIB, MINUTE_MS};
 
-const NO_RETENTION: Support = NotEnforced("Records are kept until their topic is deleted.");
-const NO_COMPACTION: Support = NotEnforced("Nothing is compacted.");
 pub(super) const NO_TIERING: Support = NoEffect("All data stays in `log.dirs`.");
 pub(super) const NO_REPLICATION: Support = NoEffect("A single node has no other replicas.");
 pub(super) const NO_GROUPS: Support = NoEffect("Groups and committed offsets are not served yet.");
@@ -145,55 +143,57 @@ pub(super) fn cleanup() -> Vec<Setting> {
         Setting::new("log.cleanup.policy", Kind::List(&Kind::Choice(&["compact", "delete"])))
             .default("delete")
             .topic("cleanup.policy")
-            .support(NotEnforced(
-                "Nothing is deleted or compacted, but `compact` refuses records without a key.",
-            ))
             .about("How old records go."),
         Setting::new("log.retention.ms", LONG.milliseconds().at_least(-1))
             .default("604800000")
             .topic("retention.ms")
-            .support(NO_RETENTION)
             .about("How long records are kept; -1 means for ever. Only a topic may say 0."),
         Setting::new("log.retention.minutes", INT.minutes().at_least(-1))
-            .stands_in_for("log.retention.ms", MINUTE_MS)
-            .support(NO_RETENTION),
+            .stands_in_for("log.retention.ms", MINUTE_MS),
         Setting::new("log.retention.hours", INT.hours().at_least(-1))
-            .stands_in_for("log.retention.ms", HOUR_MS)
-            .support(NO_RETENTION),
+            .stands_in_for("log.retention.ms", HOUR_MS),
         Setting::new("log.retention.bytes", LONG.bytes())
             .default("-1")
             .topic("retention.bytes")
-            .support(NO_RETENTION)
             .about("How much each partition keeps; -1 means everything."),
         Setting::new("log.retention.check.interval.ms", LONG.milliseconds().at_least(1))
             .default("300000")
-            .support(NO_RETENTION)
             .about("How often to look for expired segments."),
         Setting::new("log.segment.delete.delay.ms", LONG.milliseconds().at_least(0))
             .default("60000")
             .topic("file.delete.delay.ms")
-            .support(NO_RETENTION)
             .about("How long an expired segment's files stay on disk."),
         Setting::new("log.cleaner.delete.retention.ms", LONG.milliseconds().at_least(0))
             .default("86400000")
             .topic("delete.retention.ms")
-            .support(NO_COMPACTION)
             .about("How long compaction keeps a tombstone."),
         Setting::new("log.cleaner.min.compaction.lag.ms", LONG.milliseconds().at_least(0))
             .default("0")
             .topic("min.compaction.lag.ms")
-            .support(NO_COMPACTION)
             .about("The age below which a record is not compacted."),
         Setting::new("log.cleaner.max.compaction.lag.ms", LONG.milliseconds().at_least(1))
             .default("9223372036854775807")
             .topic("max.compaction.lag.ms")
-            .support(NO_COMPACTION)
             .about("The age at which a record is due for compaction."),
         Setting::new("log.cleaner.min.cleanable.ratio", Kind::Ratio)
             .default("0.5")
             .topic("min.cleanable.dirty.ratio")
-            .support(NO_COMPACTION)
             .about("The uncompacted share of a log at which compaction starts."),
+        Setting::new("log.initial.task.delay.ms", LONG.milliseconds().at_least(0))
+            .default("30000")
+            .about("How long after a start retention first runs."),
+        Setting::new("log.cleaner.enable", Kind::Boolean)
+            .default("true")
+            .about("Whether anything is compacted, committed offsets included."),
+        Setting::new("log.cleaner.backoff.ms", LONG.milliseconds().at_least(0))
+            .default("15000")
+            .about("How long the cleaner rests when it finds nothing to compact."),
+        Setting::new("log.cleaner.dedupe.buffer.size", LONG.bytes().at_least(1024))
+            .default("134217728")
+            .about("The memory for compaction's key maps, over all cores."),
+        Setting::new("log.cleaner.io.max.bytes.per.second", Kind::Double)
+            .default("1.7976931348623157E308")
+            .about("How fast compaction may read and write, over all cores."),
     ]
 }
 

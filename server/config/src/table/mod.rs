@@ -1,5 +1,6 @@
 //! The one table of settings. Parsing, the report and `docs/settings.md` all come from it.
 
+mod groups;
 mod kafka;
 mod log;
 mod node;
@@ -67,6 +68,7 @@ pub(crate) static SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| {
         ("Segments", log::segments()),
         ("Records", log::records()),
         ("Retention and compaction", log::cleanup()),
+        ("Groups", groups::settings()),
         ("Tiered storage and replication", log::elsewhere()),
         ("Refused", node::refused()),
         ("Without effect", kafka::without_effect()),

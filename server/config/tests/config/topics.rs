@@ -25,7 +25,8 @@ fn each_topic_setting_reaches_its_own_field() {
         compression.gzip.level=1; compression.lz4.level=10; compression.zstd.level=11;
         message.timestamp.type=LogAppendTime; message.timestamp.before.max.ms=12;
         message.timestamp.after.max.ms=13; cleanup.policy=compact, delete;
-        retention.ms=9223372036854775807; retention.bytes=14";
+        retention.ms=9223372036854775807; retention.bytes=14; delete.retention.ms=15; \
+        min.compaction.lag.ms=16; max.compaction.lag.ms=17; min.cleanable.dirty.ratio=0.25";
     let expected = TopicSettings {
         segment_bytes: 2_000_000,
         segment_ms: 2,
@@ -46,6 +47,10 @@ fn each_topic_setting_reaches_its_own_field() {
         cleanup_policy: CleanupPolicy { delete: true, compact: true },
         retention_ms: Some(i64::MAX as u64),
         retention_bytes: Some(14),
+        delete_retention_ms: 15,
+        min_compaction_lag_ms: 16,
+        max_compaction_lag_ms: 17,
+        min_cleanable_dirty_ratio: 0.25,
     };
     assert_eq!(topic(&flags(&["log.roll.ms=99"]), pairs), Ok(expected));
 }

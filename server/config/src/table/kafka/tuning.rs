@@ -25,7 +25,6 @@ pub(super) fn settings() -> Vec<Setting> {
             [
                 int("delete.records.purgatory.purge.interval.requests"),
                 int("fetch.purgatory.purge.interval.requests"),
-                long("log.cleaner.dedupe.buffer.size"),
                 double("log.cleaner.io.buffer.load.factor"),
                 int("log.cleaner.io.buffer.size"),
                 int("producer.purgatory.purge.interval.requests"),
@@ -60,15 +59,6 @@ pub(super) fn settings() -> Vec<Setting> {
                 int("log.flush.offset.checkpoint.interval.ms"),
                 long("log.flush.scheduler.interval.ms"),
                 int("log.flush.start.offset.checkpoint.interval.ms"),
-            ],
-        ),
-        group(
-            NoEffect("Nothing is compacted yet; see `log.cleanup.policy`."),
-            [
-                long("log.cleaner.backoff.ms"),
-                boolean("log.cleaner.enable"),
-                double("log.cleaner.io.max.bytes.per.second"),
-                long("log.initial.task.delay.ms"),
             ],
         ),
         group(

@@ -1,14 +1,6 @@
-//! The body of each served request, over the versions that are served.
+//! Requests that write and read records, and those that find the way to them.
 
-use super::Shape::{self, Array, Blob, Fixed, Struct, Text};
-use super::field;
-
-const BOOL: Shape = Fixed(1);
-const INT8: Shape = Fixed(1);
-const INT16: Shape = Fixed(2);
-const INT32: Shape = Fixed(4);
-const INT64: Shape = Fixed(8);
-const UUID: Shape = Fixed(16);
+use super::*;
 
 pub(crate) const PRODUCE: Shape = {
     const PARTITION: Shape = Struct(&[field("index", INT32), field("records", Blob)]);
@@ -89,43 +81,10 @@ pub(crate) const METADATA: Shape = {
     ])
 };
 
-pub(crate) const FIND_COORDINATOR: Shape = Struct(&[
-    field("key", Text).until(3),
-    field("key_type", INT8).since(1),
-    field("coordinator_keys", Array(&Text)).since(4),
-]);
-
 pub(crate) const API_VERSIONS: Shape = Struct(&[
     field("client_software_name", Text).since(3),
     field("client_software_version", Text).since(3),
 ]);
-
-pub(crate) const CREATE_TOPICS: Shape = {
-    const ASSIGNMENT: Shape =
-        Struct(&[field("partition_index", INT32), field("broker_ids", Array(&INT32))]);
-    const CONFIG: Shape = Struct(&[field("name", Text), field("value", Text)]);
-    const TOPIC: Shape = Struct(&[
-        field("name", Text),
-        field("num_partitions", INT32),
-        field("replication_factor", INT16),
-        field("assignments", Array(&ASSIGNMENT)),
-        field("configs", Array(&CONFIG)),
-    ]);
-    Struct(&[
-        field("topics", Array(&TOPIC)),
-        field("timeout_ms", INT32),
-        field("validate_only", BOOL),
-    ])
-};
-
-pub(crate) const DELETE_TOPICS: Shape = {
-    const TOPIC: Shape = Struct(&[field("name", Text), field("topic_id", UUID)]);
-    Struct(&[
-        field("topics", Array(&TOPIC)).since(6),
-        field("topic_names", Array(&Text)).until(5),
-        field("timeout_ms", INT32),
-    ])
-};
 
 pub(crate) const INIT_PRODUCER_ID: Shape = Struct(&[
     field("transactional_id", Text),

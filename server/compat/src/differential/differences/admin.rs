@@ -1,0 +1,3 @@
+//! In settings and descriptions of the cluster.
+
+differences! {}

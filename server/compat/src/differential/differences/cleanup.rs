@@ -1,0 +1,3 @@
+//! In the deletion of records.
+
+differences! {}

@@ -1,0 +1,3 @@
+//! In groups that use the consumer protocol.
+
+differences! {}

@@ -1,0 +1,3 @@
+//! In classic groups and offsets.
+
+differences! {}

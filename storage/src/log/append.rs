@@ -39,6 +39,7 @@ impl Log {
     }
 
     /// Appends in the order of the calls. A producer's resend gets the receipt of the original.
+    /// A batch that is larger than a segment gets one to itself.
     pub fn append(
         self: &Rc<Self>,
         batch: &Validated,
@@ -51,9 +52,8 @@ impl Log {
             return Err(Error::Closed.into());
         }
         let mut header = *batch.header();
-        let limit = MAX_BATCH_BYTES.min(settings.segment_bytes as usize);
-        if header.size > limit {
-            return Err(AppendError::TooLarge { size: header.size, limit });
+        if header.size > MAX_BATCH_BYTES {
+            return Err(AppendError::TooLarge { size: header.size, limit: MAX_BATCH_BYTES });
         }
         let verdict = summary.producers.check(&header, summary.end() == Offset(0))?;
         if let Verdict::Duplicate { base_offset, last_offset, timestamp } = verdict {

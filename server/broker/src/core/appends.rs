@@ -121,6 +121,11 @@ impl Core {
                     validated
                 }
             };
+        let (size, limit) =
+            (validated.header().size, replica.log.settings().segment_bytes as usize);
+        if size > limit {
+            return Err(AppendError::TooLarge { size, limit }.into());
+        }
         let receipt = replica.log.append(&validated, replica.durability.get())?;
         Ok((replica, receipt))
     }

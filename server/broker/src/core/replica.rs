@@ -35,6 +35,7 @@ impl Replica {
 
     /// Holds from the next append on.
     pub(crate) fn reconfigure(&self, topic: &TopicSettings) {
+        self.log.set_settings(log_settings(topic));
         self.rules.set(rules(topic));
         self.durability.set(durability(topic));
     }

@@ -49,9 +49,9 @@ pub(super) fn complaints(
 fn pair_up<'a>(kafka: &'a Transcript, skidway: &'a Transcript) -> Vec<Pair<'a>> {
     let pair =
         |step: &'a Step, answers| Pair { label: &step.label, version: step.version, answers };
-    let mut unpaired: Vec<_> = skidway.0.iter().collect();
+    let mut unpaired: Vec<_> = skidway.steps.iter().collect();
     let mut pairs = Vec::new();
-    for step in &kafka.0 {
+    for step in &kafka.steps {
         let other = unpaired.iter().position(|other| other.label == step.label);
         let other = other.map_or(MISSING, |index| &unpaired.remove(index).answer);
         pairs.push(pair(step, [&step.answer, other]));
@@ -109,7 +109,7 @@ mod tests {
                 version,
                 answer: answer.into(),
             };
-            Transcript((0..).zip(answers).map(step).collect())
+            Transcript { steps: (0..).zip(answers).map(step).collect(), ..Transcript::default() }
         });
         complaints(scenario, &kafka, &skidway, ALLOWED).join("\n")
     }

@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use bytes::Bytes;
-use kafka_protocol::messages::{ApiVersionsRequest, ProducerId};
-use kafka_protocol::protocol::{Message, Request};
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::{
+    ApiVersionsRequest, FindCoordinatorRequest, GroupId, OffsetFetchRequest, ProducerId,
+};
+use kafka_protocol::protocol::{Message, Request, StrBytes};
 use skidway_bench::{topic, wait};
 use skidway_client::{Connection, Error, Pending, Topic, request};
 use uuid::Uuid;
@@ -18,10 +21,24 @@ use super::transcript::{Step, Transcript};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const CLOSED: &str = "closed";
+/// The default `offsets.topic.num.partitions`.
+pub(crate) const COORDINATORS: u8 = 50;
 
 /// Every version of a request that Skidway serves.
 pub(crate) fn versions<R: Message>() -> RangeInclusive<i16> {
     R::VERSIONS.min..=R::VERSIONS.max
+}
+
+/// A request that waits on a connection of its own, so that others can overtake it.
+pub(crate) struct Parked<R> {
+    connection: Connection,
+    pending: Pending<R>,
+}
+
+impl<R: Request> Parked<R> {
+    pub(crate) fn wait(mut self) -> Result<R::Response> {
+        Ok(self.connection.receive(self.pending)?)
+    }
 }
 
 pub(crate) struct Probe {
@@ -29,6 +46,7 @@ pub(crate) struct Probe {
     connection: Connection,
     context: Context,
     transcript: Transcript,
+    has_coordinators: bool,
 }
 
 impl Probe {
@@ -37,17 +55,18 @@ impl Probe {
         let mut probe = Self {
             address,
             connection: Connection::connect(address)?,
-            context: Context { port: address.port(), prefix, topics: Default::default() },
+            context: Context { port: address.port(), prefix, ..Context::default() },
             transcript: Transcript::default(),
+            has_coordinators: false,
         };
-        (scenario.steps)(&mut probe).with_context(|| match probe.transcript.0.last() {
+        (scenario.steps)(&mut probe).with_context(|| match probe.transcript.steps.last() {
             Some(step) => format!("after the step \"{}\"", step.label),
             None => "before the first step".to_owned(),
         })?;
         Ok(probe.transcript)
     }
 
-    /// A topic name that no other scenario uses.
+    /// A name that no other scenario uses.
     pub(crate) fn name(&self, name: &str) -> String {
         format!("{}{name}", self.context.prefix)
     }
@@ -71,6 +90,39 @@ impl Probe {
         topic
     }
 
+    /// The id of a group that no other scenario uses, and whose coordinator is ready.
+    pub(crate) fn group(&mut self, name: &str) -> Result<GroupId> {
+        self.await_coordinators()?;
+        Ok(GroupId(self.name(name).into()))
+    }
+
+    /// Has `__consumer_offsets` created, and waits until every partition of it is loaded.
+    pub(crate) fn await_coordinators(&mut self) -> Result<()> {
+        if self.has_coordinators {
+            return Ok(());
+        }
+        // A one-letter id hashes to its code, so these fall on every partition.
+        let ids: Vec<StrBytes> =
+            (b'A'..b'A' + COORDINATORS).map(|code| char::from(code).to_string().into()).collect();
+        let group =
+            |id: &StrBytes| OffsetFetchRequestGroup::default().with_group_id(id.clone().into());
+        let fetch = OffsetFetchRequest::default().with_groups(ids.iter().map(group).collect());
+        let find = FindCoordinatorRequest::default().with_coordinator_keys(ids);
+        self.until("coordinators", &find, |found| {
+            found.coordinators.iter().all(|one| one.error_code == 0)
+        })?;
+        self.until("groups to load", &fetch, |fetched| {
+            fetched.groups.iter().all(|one| one.error_code == 0)
+        })?;
+        self.has_coordinators = true;
+        Ok(())
+    }
+
+    /// From now on, a string that the broker made up, such as a member's id, shows as `<alias>`.
+    pub(crate) fn alias(&mut self, made_up: &str, alias: &str) {
+        self.context.aliases.insert(made_up.to_owned(), alias.to_owned());
+    }
+
     /// Stores batches that the scenario takes for granted.
     pub(crate) fn fill(&mut self, topic: &Topic, partition: i32, batches: &[Bytes]) -> Result<()> {
         let append = |batch| topic::append(&mut self.connection, topic, partition, batch);
@@ -80,23 +132,38 @@ impl Probe {
     /// Waits until Metadata finds the topic, or no longer does: Kafka's lags its controller.
     pub(crate) fn await_topic(&mut self, name: &str, exists: bool) -> Result<()> {
         let request = request::metadata(&[name]).with_allow_auto_topic_creation(false);
-        wait::until(&format!("Metadata to catch up with {name}"), PATIENCE, || {
-            let found = self.unnoted(&request)?.topics[0].error_code == 0;
-            Ok((found == exists).then_some(()))
-        })
+        let what = format!("Metadata to catch up with {name}");
+        self.until(&what, &request, |response| (response.topics[0].error_code == 0) == exists)?;
+        Ok(())
     }
 
     /// Kafka refuses the first requests for an id, while it gets a block of them.
     pub(crate) fn producer_id(&mut self) -> Result<ProducerId> {
-        wait::until("a producer id", PATIENCE, || {
-            let response = self.unnoted(&request::init_producer_id())?;
-            Ok((response.error_code == 0).then_some(response.producer_id))
-        })
+        let request = request::init_producer_id();
+        Ok(self.until("a producer id", &request, |response| response.error_code == 0)?.producer_id)
+    }
+
+    /// Repeats a request, unnoted, until its answer is `ready`. `what` completes "waiting for".
+    pub(crate) fn until<R: Request>(
+        &mut self,
+        what: &str,
+        request: &R,
+        ready: impl Fn(&R::Response) -> bool,
+    ) -> Result<R::Response> {
+        wait::until(what, PATIENCE, || Ok(Some(self.unnoted(request)?).filter(&ready)))
     }
 
     /// Asks at the newest version, and keeps the answer out of the comparison.
     pub(crate) fn unnoted<R: Request>(&mut self, request: &R) -> Result<R::Response> {
-        Ok(self.connection.call(R::VERSIONS.max, request)?)
+        self.unnoted_at(R::VERSIONS.max, request)
+    }
+
+    pub(crate) fn unnoted_at<R: Request>(
+        &mut self,
+        version: i16,
+        request: &R,
+    ) -> Result<R::Response> {
+        Ok(self.connection.call(version, request)?)
     }
 
     /// Asks at the newest version.
@@ -138,6 +205,7 @@ impl Probe {
         part: impl FnOnce(R::Response) -> T,
     ) -> Result<()> {
         let answer = self.connection.call(version, request);
+        self.transcript.asked.insert((R::KEY, version));
         self.note_answer(label, version, answer.map(part))
     }
 
@@ -153,7 +221,14 @@ impl Probe {
         pending: Pending<R>,
     ) -> Result<()> {
         let answer = self.connection.receive(pending);
+        self.transcript.asked.insert((R::KEY, version));
         self.note_answer(label, version, answer)
+    }
+
+    pub(crate) fn park<R: Request>(&self, version: i16, request: &R) -> Result<Parked<R>> {
+        let mut connection = self.connect()?;
+        let pending = connection.send(version, request)?;
+        Ok(Parked { connection, pending })
     }
 
     /// Sends bytes as they are, and notes what `read` makes of the frame that answers them.
@@ -165,6 +240,9 @@ impl Probe {
         read: impl FnOnce(Bytes) -> Result<T, Error>,
     ) -> Result<()> {
         let answer = self.connection.send_raw(bytes).and_then(|()| self.connection.receive_raw());
+        if let [_, _, _, _, a, b, c, d, ..] = *bytes {
+            self.transcript.asked.insert((i16::from_be_bytes([a, b]), i16::from_be_bytes([c, d])));
+        }
         self.note_answer(label, version, answer.and_then(read))
     }
 
@@ -180,6 +258,17 @@ impl Probe {
 
     pub(crate) fn note(&mut self, label: &str, version: i16, value: &impl Show) {
         self.push(label, version, value.show(&self.context));
+    }
+
+    /// Notes a response to an `R` that was parked, or that the scenario had to read first.
+    pub(crate) fn note_response<R: Request<Response: Show>>(
+        &mut self,
+        label: &str,
+        version: i16,
+        response: &R::Response,
+    ) {
+        self.transcript.asked.insert((R::KEY, version));
+        self.note(label, version, response);
     }
 
     fn note_answer(
@@ -202,6 +291,6 @@ impl Probe {
     }
 
     fn push(&mut self, label: &str, version: i16, answer: String) {
-        self.transcript.0.push(Step { label: label.to_owned(), version, answer });
+        self.transcript.steps.push(Step { label: label.to_owned(), version, answer });
     }
 }

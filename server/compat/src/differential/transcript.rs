@@ -1,10 +1,15 @@
 //! What one broker answered at each step of a scenario.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
 #[derive(Debug, Default)]
-pub(crate) struct Transcript(pub(super) Vec<Step>);
+pub(crate) struct Transcript {
+    pub(super) steps: Vec<Step>,
+    /// The API key and version of each request whose answer is among the steps.
+    pub(super) asked: BTreeSet<(i16, i16)>,
+}
 
 #[derive(Debug)]
 pub(super) struct Step {
@@ -23,7 +28,7 @@ pub(super) fn heading(label: &str, versions: RangeInclusive<i16>) -> String {
 
 impl fmt::Display for Transcript {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for run in self.0.chunk_by(|a, b| (&a.label, &a.answer) == (&b.label, &b.answer)) {
+        for run in self.steps.chunk_by(|a, b| (&a.label, &a.answer) == (&b.label, &b.answer)) {
             let (first, last) = (&run[0], &run[run.len() - 1]);
             let heading = heading(&first.label, first.version..=last.version);
             writeln!(out, "{heading}: {}", first.answer)?;

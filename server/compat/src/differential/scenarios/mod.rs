@@ -7,14 +7,18 @@ use super::probe::Probe;
 
 pub(crate) struct Scenario {
     pub(crate) name: &'static str,
+    /// With any, the scenario has new brokers to itself.
+    pub(super) settings: &'static [(&'static str, &'static str)],
     pub(super) steps: fn(&mut Probe) -> Result<()>,
 }
 
 /// Lists a module's scenarios. The compiler reports any that is left out as dead code.
+/// A name may be followed by the brokers' settings: `name { "key" = "value" }`.
 macro_rules! scenarios {
-    ($module:ident: $($name:ident),* $(,)?) => {
+    ($module:ident: $($name:ident $({ $($key:literal = $value:literal),* $(,)? })?),* $(,)?) => {
         pub(super) const SCENARIOS: &[super::Scenario] = &[$(super::Scenario {
             name: concat!(stringify!($module), "::", stringify!($name)),
+            settings: &[$($(($key, $value)),*)?],
             steps: $name,
         }),*];
     };

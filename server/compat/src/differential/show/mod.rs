@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{
-    self as m, BrokerId, ProducerId, TopicName, api_versions_response as versions,
+    self as m, BrokerId, GroupId, ProducerId, TopicName, api_versions_response as versions,
     create_topics_response as create, delete_topics_response as delete, fetch_response as fetch,
     list_offsets_response as list, metadata_response as metadata,
     offset_for_leader_epoch_response as epochs, produce_response as produce,
@@ -25,12 +25,14 @@ const RECENT_MS: u64 = 10 * 60 * 1000;
 const MAX_QUOTED_BYTES: usize = 16;
 
 /// What is particular to one broker's run of one scenario.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Context {
     pub(super) port: u16,
-    /// Starts the name of each of the scenario's topics.
+    /// Starts the name of each of the scenario's topics and groups.
     pub(super) prefix: String,
     pub(super) topics: HashMap<Uuid, TopicName>,
+    /// The scenario's names for strings that the broker made up.
+    pub(super) aliases: HashMap<String, String>,
 }
 
 pub(crate) trait Show {
@@ -47,7 +49,7 @@ macro_rules! plainly {
     )*};
 }
 
-plainly!(bool, i8, i16, i32, i64, usize, BrokerId, ProducerId, StrBytes);
+plainly!(bool, i8, i16, i32, i64, usize, BrokerId, ProducerId);
 
 /// Lists each struct's fields. `field: function` shows that field through the function.
 macro_rules! by_field {
@@ -67,6 +69,8 @@ macro_rules! by_field {
     (@how) => { Show::show };
     (@how $how:ident) => { $how };
 }
+
+mod groups;
 
 by_field! {
     m::ApiVersionsResponse {
@@ -168,6 +172,11 @@ fn time(time: &i64, _: &Context) -> String {
     if time.abs_diff(now_ms()) < RECENT_MS { "<now>".into() } else { time.to_string() }
 }
 
+/// Bytes that are not record batches.
+fn opaque(bytes: &[u8], _: &Context) -> String {
+    quote(Some(bytes))
+}
+
 fn chosen<T>(_: &T, _: &Context) -> String {
     "<chosen>".into()
 }
@@ -183,9 +192,24 @@ impl Show for Uuid {
     }
 }
 
+impl Show for StrBytes {
+    fn show(&self, context: &Context) -> String {
+        match context.aliases.get(self.as_str()) {
+            Some(alias) => format!("<{alias}>"),
+            None => format!("{:?}", self.strip_prefix(&context.prefix).unwrap_or(self)),
+        }
+    }
+}
+
 impl Show for TopicName {
     fn show(&self, context: &Context) -> String {
-        format!("{:?}", self.strip_prefix(&context.prefix).unwrap_or(self))
+        self.0.show(context)
+    }
+}
+
+impl Show for GroupId {
+    fn show(&self, context: &Context) -> String {
+        self.0.show(context)
     }
 }
 

@@ -2,11 +2,13 @@
 
 differences! {
     "Other APIs" {
-        "connection::unserved_requests", "ListGroups": "true" => "closed";
+        "connection::unserved_requests", "ShareGroupDescribe": "true" => "closed";
         "connection::api_versions", "has features": "true" => "false";
     }
     "Newest versions" {
         "connection::api_versions", "the range of ListOffsets": "max_version: 11" => "max_version: 10";
+        "connection::api_versions", "the range of OffsetCommit": "max_version: 10" => "max_version: 9";
+        "connection::api_versions", "the range of OffsetFetch": "max_version: 10" => "max_version: 9";
         "connection::api_versions", "the range of ApiVersions": "max_version: 5" => "max_version: 4";
         "connection::api_versions", "an unknown version": "max_version: 5" => "max_version: 4";
     }

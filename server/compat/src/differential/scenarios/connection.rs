@@ -3,30 +3,18 @@
 use anyhow::Result;
 use bytes::BufMut;
 use kafka_protocol::messages::{
-    ApiKey, ApiVersionsRequest, ApiVersionsResponse, ListGroupsRequest, MetadataRequest,
+    ApiKey, ApiVersionsRequest, ApiVersionsResponse, MetadataRequest, ShareGroupDescribeRequest,
 };
 use skidway_client::{Pending, request, wire};
 
 use super::text;
 use crate::batches::plain;
+use crate::differential::api_name;
 use crate::differential::probe::{Probe, versions};
 
 scenarios!(connection: api_versions, client_software, unserved_requests, framing, pipelining);
 
 const CORRELATION_ID: i32 = 7;
-
-const SERVED: [ApiKey; 10] = [
-    ApiKey::Produce,
-    ApiKey::Fetch,
-    ApiKey::ListOffsets,
-    ApiKey::Metadata,
-    ApiKey::FindCoordinator,
-    ApiKey::ApiVersions,
-    ApiKey::CreateTopics,
-    ApiKey::DeleteTopics,
-    ApiKey::InitProducerId,
-    ApiKey::OffsetForLeaderEpoch,
-];
 
 fn hello(name: &str, version: &str) -> ApiVersionsRequest {
     ApiVersionsRequest::default()
@@ -60,9 +48,9 @@ fn api_versions(probe: &mut Probe) -> Result<()> {
         })?;
     }
     let response = probe.unnoted(&request)?;
-    for key in SERVED {
-        let range = response.api_keys.iter().find(|api| api.api_key == key as i16);
-        probe.note(&format!("the range of {key:?}"), 4, &range.cloned());
+    for key in skidway_protocol::advertised_apis().iter().map(|api| api.api_key) {
+        let range = response.api_keys.iter().find(|api| api.api_key == key);
+        probe.note(&format!("the range of {}", api_name(key)), 4, &range.cloned());
     }
     probe.note("has features", 4, &!response.supported_features.is_empty());
 
@@ -90,18 +78,22 @@ fn unserved_requests(probe: &mut Probe) -> Result<()> {
         ("a negative API key", -1, 0),
         ("Metadata, too new", ApiKey::Metadata as i16, 99),
         ("Metadata, negative", ApiKey::Metadata as i16, -1),
+        ("Produce, advertised but too old", ApiKey::Produce as i16, 0),
+        ("Produce, advertised but too old", ApiKey::Produce as i16, 1),
         ("Produce, advertised but too old", ApiKey::Produce as i16, 2),
         ("Fetch, too old", ApiKey::Fetch as i16, 3),
         ("ListOffsets, too old", ApiKey::ListOffsets as i16, 0),
         ("CreateTopics, too old", ApiKey::CreateTopics as i16, 1),
         ("DeleteTopics, too old", ApiKey::DeleteTopics as i16, 0),
         ("OffsetForLeaderEpoch, too old", ApiKey::OffsetForLeaderEpoch as i16, 1),
+        ("OffsetCommit, too old", ApiKey::OffsetCommit as i16, 1),
+        ("OffsetFetch, too old", ApiKey::OffsetFetch as i16, 0),
     ];
     for (label, key, version) in cases {
         probe.ask_raw(label, version, &frame(key, version, &[0; 32]), |_| Ok(true))?;
     }
-    let request = wire::encode(CORRELATION_ID, 4, &ListGroupsRequest::default())?;
-    probe.ask_raw("ListGroups", 4, &request, |_| Ok(true))
+    let request = wire::encode(CORRELATION_ID, 1, &ShareGroupDescribeRequest::default())?;
+    probe.ask_raw("ShareGroupDescribe", 1, &request, |_| Ok(true))
 }
 
 fn framing(probe: &mut Probe) -> Result<()> {

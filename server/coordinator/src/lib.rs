@@ -1,0 +1,54 @@
+//! Groups and their offsets, with no I/O, clock or outside randomness.
+//!
+//! A [`Coordinator`] is the state of one partition of `__consumer_offsets`. A request and the time
+//! go in; a reply and [`Output`] come out. The state changes at once, so the caller must append the
+//! output's entries in order, and let no reply leave, not even that of a read, until all entries so
+//! far are stored. If an append fails, the coordinator is of no further use.
+//!
+//! [`Loader`] makes a coordinator from those entries again, whether or not they were compacted.
+
+mod classic;
+mod coordinator;
+mod embedded;
+mod group;
+mod membership;
+mod offsets;
+mod record;
+mod turn;
+
+use std::sync::Arc;
+
+pub use classic::{
+    DescribedMember, Description, Join, Joined, JoinedMember, MemberRef, Protocol, Sync, Synced,
+};
+pub use coordinator::{Coordinator, Loader};
+pub use membership::{Caller, Listing};
+pub use offsets::{Commit, CommitOffset, Committed, TopicOffsets};
+pub use record::{Entry, TOPIC_ID_HEADER, Unreadable};
+pub use turn::{Answer, Now, Output, Ticket};
+
+pub type Text = Arc<str>;
+
+/// Kafka's own error codes are the vocabulary of its group protocols.
+pub type Error = kafka_protocol::ResponseError;
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+
+/// Past this, one coordinator takes no new member or offset. It is room for a million offsets.
+pub const MAX_COORDINATOR_BYTES: usize = 128 << 20;
+
+/// For the members of one group: what they say of themselves, and again for what they are assigned.
+pub const MAX_GROUP_BYTES: usize = 16 << 20;
+
+/// For the records of one commit: some 50,000 offsets.
+pub const MAX_COMMIT_BYTES: usize = 8 << 20;
+
+/// The partition of [`OFFSETS_TOPIC`] that has a group. It goes by Java's hash of the id, so that
+/// the topic means the same to Kafka.
+pub fn partition_for(group: &str, partitions: usize) -> i32 {
+    let hash = group
+        .encode_utf16()
+        .fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+    hash.checked_abs().unwrap_or(0) % partitions as i32
+}

@@ -31,6 +31,10 @@ pub struct Broker {
     // Dropped first, so that nothing writes to the directory while it is being removed.
     pub(crate) process: Process,
     home: Home,
+    name: &'static str,
+    /// Starts it again, at the same address.
+    pub(crate) command: Command,
+    cpu: Option<usize>,
     address: SocketAddr,
     time_to_first_answer: Duration,
 }
@@ -38,7 +42,7 @@ pub struct Broker {
 impl Broker {
     /// Runs `command` and waits for its first answer. `address` is asked until it knows where.
     pub(crate) fn start(
-        name: &str,
+        name: &'static str,
         mut command: Command,
         cpu: Option<usize>,
         home: Home,
@@ -46,11 +50,20 @@ impl Broker {
     ) -> Result<Self> {
         let launched = Instant::now();
         let mut process = Process::spawn(name, &mut command, cpu)?;
-        let address = wait::until(&format!("{name} to answer"), PATIENCE, || {
-            process.ensure_running()?;
-            Ok(address(&process)?.filter(|&address| answers(address)))
-        })?;
-        Ok(Self { process, home, address, time_to_first_answer: launched.elapsed() })
+        let address = first_answer(name, &mut process, address)?;
+        let time_to_first_answer = launched.elapsed();
+        Ok(Self { process, home, name, command, cpu, address, time_to_first_answer })
+    }
+
+    /// Kills it with SIGKILL, starts it on the same data and port, and waits for its first answer.
+    pub fn crash_and_restart(&mut self) -> Result<()> {
+        self.process.ensure_running()?;
+        self.process.kill()?;
+        let launched = Instant::now();
+        self.process = Process::spawn(self.name, &mut self.command, self.cpu)?;
+        first_answer(self.name, &mut self.process, |_| Ok(Some(self.address)))?;
+        self.time_to_first_answer = launched.elapsed();
+        Ok(())
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -61,7 +74,7 @@ impl Broker {
         self.home.log_dir()
     }
 
-    /// From the launch of the process to its first answer to ApiVersions.
+    /// From the last launch of the process to its first answer to ApiVersions.
     pub fn time_to_first_answer(&self) -> Duration {
         self.time_to_first_answer
     }
@@ -81,6 +94,17 @@ impl Broker {
     pub fn stop(&mut self) -> Result<()> {
         self.process.terminate(PATIENCE)
     }
+}
+
+fn first_answer(
+    name: &str,
+    process: &mut Process,
+    address: impl Fn(&Process) -> Result<Option<SocketAddr>>,
+) -> Result<SocketAddr> {
+    wait::until(&format!("{name} to answer"), PATIENCE, || {
+        process.ensure_running()?;
+        Ok(address(process)?.filter(|&address| answers(address)))
+    })
 }
 
 fn answers(address: SocketAddr) -> bool {

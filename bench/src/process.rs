@@ -47,14 +47,20 @@ impl Process {
     }
 
     /// Sends SIGTERM and waits for the process to exit.
-    pub(crate) fn terminate(&mut self, patience: Duration) -> Result<()> {
+    pub fn terminate(&mut self, patience: Duration) -> Result<()> {
         self.ensure_running()?;
         kill_process(Pid::from_child(&self.child), Signal::TERM)?;
         let what = format!("{} to stop", self.name);
         wait::until(&what, patience, || Ok(self.child.try_wait()?.map(drop)))
     }
 
-    pub(crate) fn ensure_running(&mut self) -> Result<()> {
+    /// Sends SIGKILL, and waits until the process is gone.
+    pub(crate) fn kill(&mut self) -> Result<()> {
+        self.child.kill()?;
+        Ok(self.child.wait().map(drop)?)
+    }
+
+    pub fn ensure_running(&mut self) -> Result<()> {
         self.child.try_wait()?.map_or(Ok(()), |status| Err(self.failure(status)))
     }
 
@@ -74,7 +80,7 @@ impl Process {
         anyhow!("{} ended with {status}. {}", self.name, self.last_words())
     }
 
-    pub(crate) fn last_words(&self) -> String {
+    pub fn last_words(&self) -> String {
         let output = [self.stdout(), self.stderr()].map(Result::unwrap_or_default).concat();
         let lines: Vec<_> = output.lines().collect();
         let last = &lines[lines.len().saturating_sub(LINES_IN_AN_ERROR)..];
@@ -85,7 +91,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         // This fails only if the process is already gone.
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        let _ = self.kill();
     }
 }
 

@@ -39,7 +39,10 @@ impl Skidway {
 
         let mut command = Command::new(&self.binary);
         command.arg("serve").args(settings.iter().flat_map(|setting| ["--override", setting]));
-        Broker::start("Skidway", command, launch.cpu, home, announced_address)
+        let mut broker = Broker::start("Skidway", command, launch.cpu, home, announced_address)?;
+        let same_port = format!("listeners=PLAINTEXT://{}", broker.address());
+        broker.command.args(["--override", &same_port]);
+        Ok(broker)
     }
 }
 

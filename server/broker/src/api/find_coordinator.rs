@@ -1,35 +1,68 @@
-//! FindCoordinator: there is none, since groups and transactions are not served.
-//!
-//! It is advertised all the same, because librdkafka takes its absence to mean that the broker has
-//! no lz4, and then silently stops compressing.
+//! FindCoordinator: the broker that leads a group's partition of the offsets topic.
 
-use kafka_protocol::ResponseError;
+use kafka_protocol::ResponseError::{self, CoordinatorNotAvailable, InvalidRequest};
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
+use skidway_coordinator::{OFFSETS_TOPIC, partition_for};
 
-use super::{Call, Outcome};
+use super::coordinators::large_reply;
+use super::{Call, Outcome, offsets_topic, text};
+use crate::view::View;
 
-const REASON: &str = "Skidway does not serve consumer groups or transactions yet.";
+const MANY_KEYS_SINCE: i16 = 4;
+
+const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
+const SHARE: i8 = 2;
 
 pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Outcome {
-    let code = ResponseError::CoordinatorNotAvailable.code();
-    let message = Some(StrBytes::from_static_str(REASON));
-    let response = FindCoordinatorResponse::default();
-    let response = if call.version < 4 {
-        response
-            .with_error_code(code)
-            .with_error_message(message)
-            .with_node_id(BrokerId(-1))
-            .with_port(-1)
-    } else {
-        let nobody = Coordinator::default()
-            .with_error_code(code)
-            .with_error_message(message)
-            .with_node_id(BrokerId(-1))
-            .with_port(-1);
-        let keys = request.coordinator_keys.into_iter();
-        response.with_coordinators(keys.map(|key| nobody.clone().with_key(key)).collect())
+    if request.key_type == GROUP {
+        offsets_topic::ensure(call).await;
+    }
+    let view = call.core.view();
+    let find = |key: StrBytes| {
+        let found = match request.key_type {
+            GROUP => leader(&view, &call.connection.admission.listener, &key)
+                .unwrap_or_else(|| nobody(CoordinatorNotAvailable, "Its partition is offline.")),
+            TRANSACTION | SHARE => nobody(
+                CoordinatorNotAvailable,
+                "Skidway serves neither transactions nor share groups.",
+            ),
+            _ => nobody(InvalidRequest, "There is no such type of key."),
+        };
+        found.with_key(key)
     };
-    call.reply(&response)
+    let response = FindCoordinatorResponse::default();
+    if call.version >= MANY_KEYS_SINCE {
+        let coordinators = request.coordinator_keys.into_iter().map(find).collect();
+        return large_reply(call, &response.with_coordinators(coordinators)).await;
+    }
+    let found = find(request.key);
+    call.reply(
+        &response
+            .with_error_code(found.error_code)
+            .with_error_message(found.error_message)
+            .with_node_id(found.node_id)
+            .with_host(found.host)
+            .with_port(found.port),
+    )
+}
+
+fn leader(view: &View, listener: &str, group: &str) -> Option<Coordinator> {
+    let topic = view.image.topic(OFFSETS_TOPIC)?;
+    let index = partition_for(group, topic.partitions.len());
+    view.owner(topic.id, index).ok()?;
+    let broker = view.image.broker(topic.partitions[index as usize].leader?)?;
+    let endpoint = broker.endpoints.get(listener)?;
+    let found = Coordinator::default().with_node_id(BrokerId(broker.id.0));
+    Some(found.with_host(text(&endpoint.host)).with_port(endpoint.port.into()))
+}
+
+fn nobody(error: ResponseError, why: &'static str) -> Coordinator {
+    Coordinator::default()
+        .with_error_code(error.code())
+        .with_error_message(Some(StrBytes::from_static_str(why)))
+        .with_node_id(BrokerId(-1))
+        .with_port(-1)
 }

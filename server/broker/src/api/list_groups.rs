@@ -1,8 +1,49 @@
-use kafka_protocol::messages::ListGroupsRequest;
+//! ListGroups: the groups that this broker coordinates.
 
-use super::{Call, Outcome};
-use crate::connection::Hangup;
+use std::collections::HashSet;
 
-pub(super) async fn handle(_: Call<'_>, _: ListGroupsRequest) -> Outcome {
-    Err(Hangup::Malformed("not built yet"))
+use kafka_protocol::ResponseError::NotCoordinator;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{GroupId, ListGroupsRequest, ListGroupsResponse};
+use kafka_protocol::protocol::StrBytes;
+use skidway_coordinator::OFFSETS_TOPIC;
+use skidway_storage::PartitionId;
+
+use super::coordinators::{ask_partitions, large_reply};
+use super::{Call, Outcome, text};
+use crate::runtime::yield_if_needed;
+
+pub(super) async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Outcome {
+    let view = call.core.view();
+    let partitions = view.image.topic(OFFSETS_TOPIC).into_iter().flat_map(|topic| {
+        (0..topic.partitions.len() as i32).map(|index| {
+            let owner = view.owner(topic.id, index).map_err(|_| NotCoordinator)?;
+            Ok((owner, (PartitionId { topic: topic.id.0, index }, ())))
+        })
+    });
+    let listings =
+        ask_partitions(call.core, partitions, |it, _, ()| Ok(Vec::from_iter(it.list()))).await;
+
+    let (has_state, has_type) = (filter(&request.states_filter), filter(&request.types_filter));
+    let mut groups = Vec::new();
+    // As in Kafka, the groups of a partition that is offline are left out.
+    for listing in listings.into_iter().flatten() {
+        let wanted =
+            listing.into_iter().filter(|group| has_state(group.state) && has_type(group.kind));
+        groups.extend(wanted.map(|group| {
+            ListedGroup::default()
+                .with_group_id(GroupId(text(group.id)))
+                .with_protocol_type(text(group.protocol_type))
+                .with_group_state(group.state.into())
+                .with_group_type(group.kind.into())
+        }));
+        yield_if_needed().await;
+    }
+    large_reply(call, &ListGroupsResponse::default().with_groups(groups)).await
+}
+
+/// An empty filter passes everything. Case does not matter.
+fn filter(names: &[StrBytes]) -> impl Fn(&str) -> bool {
+    let names: HashSet<_> = names.iter().map(|name| name.trim().to_lowercase()).collect();
+    move |name| names.is_empty() || names.contains(&name.to_lowercase())
 }

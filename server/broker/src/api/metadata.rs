@@ -11,9 +11,10 @@ use kafka_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse, Topi
 use skidway_cluster::{
     CreateTopics, Layout, MAX_REQUEST_PARTITIONS, NewTopic, NodeId, Topic, check_topic_name,
 };
+use skidway_coordinator::OFFSETS_TOPIC;
 use skidway_quorum::random_topic_id;
 
-use super::{Call, Outcome, text};
+use super::{Call, Outcome, offsets_topic, text};
 use crate::budget::Charge;
 use crate::connection::{Answer, Hangup};
 use crate::view::{TopicKey, View};
@@ -29,8 +30,7 @@ const ALL_CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
 const ENTRY_BYTES: usize = 40;
 
 /// Their coordinators make these, with settings of their own.
-const INTERNAL_TOPICS: [&str; 3] =
-    ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+const INTERNAL_TOPICS: [&str; 3] = [OFFSETS_TOPIC, "__transaction_state", "__share_group_state"];
 
 pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome {
     let asked = request.topics.filter(|topics| call.version > 0 || !topics.is_empty());
@@ -49,6 +49,9 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
         None => view.image.topics().map(Ok).collect(),
     };
     if request.allow_auto_topic_creation && call.core.node.settings.auto_create_topics_enable {
+        if keys.iter().flatten().any(|key| *key == TopicKey::Name(OFFSETS_TOPIC.into())) {
+            offsets_topic::ensure(call).await;
+        }
         auto_create(call, found.iter().filter_map(|found| found.as_ref().err())).await;
     }
 

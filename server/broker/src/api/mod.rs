@@ -3,6 +3,7 @@
 mod api_versions;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
+mod coordinators;
 mod create_topics;
 mod delete_groups;
 mod delete_records;
@@ -21,6 +22,7 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
+mod offsets_topic;
 mod produce;
 mod scatter;
 mod sync_group;
@@ -69,7 +71,7 @@ impl Call<'_> {
     }
 }
 
-/// A Produce is under way when this returns. Anything else starts when it is first polled.
+/// A Produce or an OffsetCommit is under way when this returns. Anything else starts when it is first polled.
 pub(crate) fn start<'a>(
     connection: &'a Connection,
     decoded: Decoded,
@@ -83,10 +85,16 @@ pub(crate) fn start<'a>(
         started: Instant::now(),
         holds_memory: memory.is_shared(),
     };
+    let client_id = decoded.header.client_id.unwrap_or_default();
     macro_rules! dispatch {
         ($($api:ident => $module:ident,)*) => {
             match decoded.request {
                 Request::Produce(request) => produce::start(call, request, memory.clone()).boxed_local(),
+                Request::OffsetCommit(request) => offset_commit::start(call, request).boxed_local(),
+                Request::JoinGroup(request) => join_group::handle(call, client_id, request).boxed_local(),
+                Request::ConsumerGroupHeartbeat(request) => {
+                    consumer_group_heartbeat::handle(call, client_id, request).boxed_local()
+                }
                 $(Request::$api(request) => $module::handle(call, request).boxed_local(),)*
             }
         };
@@ -101,9 +109,7 @@ pub(crate) fn start<'a>(
         DeleteTopics => delete_topics,
         InitProducerId => init_producer_id,
         OffsetForLeaderEpoch => offset_for_leader_epoch,
-        OffsetCommit => offset_commit,
         OffsetFetch => offset_fetch,
-        JoinGroup => join_group,
         Heartbeat => heartbeat,
         LeaveGroup => leave_group,
         SyncGroup => sync_group,
@@ -111,7 +117,6 @@ pub(crate) fn start<'a>(
         ListGroups => list_groups,
         DeleteGroups => delete_groups,
         OffsetDelete => offset_delete,
-        ConsumerGroupHeartbeat => consumer_group_heartbeat,
         ConsumerGroupDescribe => consumer_group_describe,
         DeleteRecords => delete_records,
     }

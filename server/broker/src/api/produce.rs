@@ -11,6 +11,7 @@ use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use skidway_coordinator::OFFSETS_TOPIC;
 use skidway_storage::AppendError;
 use skidway_storage::batch::{Header, Rejection};
 use skidway_storage::producers::SequenceError;
@@ -44,10 +45,13 @@ pub(super) fn start(
     let view = call.core.view();
     let mut appends = Vec::with_capacity(topics.iter().map(|t| t.partition_data.len()).sum());
     for topic in &mut topics {
-        let routes = view.routes(&match call.version {
+        let key = match call.version {
             TOPIC_IDS_SINCE.. => TopicKey::Id(topic.topic_id),
             _ => TopicKey::Name(topic.name.0.clone()),
-        });
+        };
+        let routes = view.routes(&key);
+        // Its coordinators are its only writers, or they would not know what it holds.
+        let is_internal = view.topic(&key).is_ok_and(|topic| &*topic.name == OFFSETS_TOPIC);
         appends.extend(topic.partition_data.iter_mut().map(|batch| {
             let records = batch.records.take().unwrap_or_default();
             if lacks_transactional_id {
@@ -56,6 +60,9 @@ pub(super) fn start(
             let (core, partition) = routes?.to(batch.index)?;
             if !(-1..=1).contains(&request.acks) {
                 return Err(ResponseError::InvalidRequiredAcks);
+            }
+            if is_internal {
+                return Err(ResponseError::InvalidTopicException);
             }
             if request.transactional_id.is_some() && is_transactional(&records) {
                 return Err(ResponseError::InvalidTxnState);

@@ -1,8 +1,35 @@
-use kafka_protocol::messages::SyncGroupRequest;
+//! SyncGroup: answered once the leader's assignments are stored.
 
-use super::{Call, Outcome};
-use crate::connection::Hangup;
+use bytes::Bytes;
+use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+use skidway_coordinator::{Answer, Sync};
 
-pub(super) async fn handle(_: Call<'_>, _: SyncGroupRequest) -> Outcome {
-    Err(Hangup::Malformed("not built yet"))
+use super::coordinators::{ask_parked, kept, large_reply, member};
+use super::{Call, Outcome, text};
+
+pub(super) async fn handle(call: Call<'_>, request: SyncGroupRequest) -> Outcome {
+    let assignments = request.assignments.iter();
+    let sync = Sync {
+        member: member(&request.member_id, request.group_instance_id.as_ref()),
+        generation: request.generation_id,
+        protocol_type: request.protocol_type.as_ref().map(kept),
+        protocol: request.protocol_name.as_ref().map(kept),
+        assignments: assignments
+            .map(|given| (kept(&given.member_id), Bytes::copy_from_slice(&given.assignment)))
+            .collect(),
+    };
+    let answer = ask_parked(call, &request.group_id, |it, now, group, ticket| {
+        it.sync(now, group, sync, ticket)
+    });
+    let response = match answer.await {
+        Ok(Answer::Synced(Ok(synced))) => SyncGroupResponse::default()
+            .with_protocol_type(Some(text(synced.protocol_type)))
+            .with_protocol_name(synced.protocol.map(text))
+            .with_assignment(synced.assignment),
+        Ok(Answer::Synced(Err(error))) | Err(error) => {
+            SyncGroupResponse::default().with_error_code(error.code())
+        }
+        Ok(Answer::Joined(_)) => unreachable!("a sync is answered as one"),
+    };
+    large_reply(call, &response).await
 }

@@ -1,18 +1,19 @@
 //! One client's connection: a reader and a writer in one task, with requests in flight between.
 //!
-//! Produce requests overlap, which is what lets one sync serve several. Any other request waits for
-//! those before it, and holds back those after it. Replies leave in the order of the requests.
+//! Produce requests overlap, as do offset commits, which is what lets one sync serve several. Any
+//! other request waits for those before it, and holds back those after it. Replies leave in the
+//! order of the requests.
 
 mod frames;
 mod replies;
 
 use std::cell::RefCell;
 use std::future::pending;
-use std::io;
 use std::net::TcpStream;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, mem};
 
 use futures_lite::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -31,7 +32,10 @@ use crate::error::with_causes;
 use crate::listener::Admission;
 use crate::runtime::{Socket, yield_if_needed};
 
-/// Produce requests in flight on one connection. Idempotent producers send five.
+/// Each overlaps only with its own kind, so an offset is never stored before the records sent ahead of it.
+const OVERLAPPING: [ApiKey; 2] = [ApiKey::Produce, ApiKey::OffsetCommit];
+
+/// Requests in flight on one connection. Idempotent producers send five.
 const MAX_IN_FLIGHT: u32 = 128;
 
 /// While others wait for memory, a connection that holds some must move [`STEP_BYTES`] this often.
@@ -151,7 +155,7 @@ impl Connection {
         &'a self,
         requests: mpsc::UnboundedSender<InFlight<'a>>,
     ) -> Result<(), Hangup> {
-        let mut frames = Frames::new(self);
+        let (mut frames, mut last_kind) = (Frames::new(self), None);
         while let Some(size) = frames.next_size().await? {
             // Before the frame takes memory, or a long poll ahead of it would keep that from others.
             let mut turn = self.turns(1).await;
@@ -162,8 +166,12 @@ impl Connection {
                     .raise(&mut memory, size + checked.elements * ELEMENT_BYTES)
                     .await;
             }
-            if !checked.as_ref().is_ok_and(|checked| checked.api() == ApiKey::Produce) {
+            let kind =
+                checked.as_ref().ok().map(Checked::api).filter(|api| OVERLAPPING.contains(api));
+            if kind.is_none() {
                 turn.merge(self.turns(MAX_IN_FLIGHT - 1).await);
+            } else if mem::replace(&mut last_kind, kind) != kind {
+                drop(self.turns(MAX_IN_FLIGHT - 1).await);
             }
             let memory = Arc::new(memory);
             let answer = match checked.and_then(Checked::decode) {
@@ -179,7 +187,7 @@ impl Connection {
         Ok(())
     }
 
-    /// A Produce takes one turn, and any other request takes them all.
+    /// A request that may overlap takes one turn, and any other takes them all.
     async fn turns(&self, count: u32) -> SemaphorePermit<'_> {
         self.in_flight.acquire_many(count).await.expect("the semaphore is never closed")
     }

@@ -1,6 +1,7 @@
 //! One core: a pinned thread that alone touches its partitions and its connections.
 
 mod appends;
+mod groups;
 mod mailbox;
 mod replica;
 mod shards;
@@ -16,6 +17,7 @@ use tokio::sync::{Mutex, watch};
 
 use self::appends::AppendJob;
 pub(crate) use self::appends::{Append, AppendFailure, Appended};
+pub(crate) use self::groups::Groups;
 pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
 pub(crate) use self::replica::{Replica, client_error};
 pub(crate) use self::shards::Assignment;
@@ -43,6 +45,8 @@ pub(crate) struct Core {
     /// By place in `log.dirs`, for those that have opened.
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
     replicas: RefCell<FxHashMap<PartitionId, Rc<Replica>>>,
+    /// For its partitions of the offsets topic.
+    groups: RefCell<FxHashMap<PartitionId, Rc<Groups>>>,
     append_queues: RefCell<FxHashMap<ConnectionId, VecDeque<AppendJob>>>,
     appended_bytes: Cell<u64>,
     long_validation: Mutex<()>,
@@ -72,6 +76,7 @@ impl Core {
             cache: Rc::new(Cache::new(capacity.tail_bytes, capacity.read_ahead_bytes)),
             shards: RefCell::default(),
             replicas: RefCell::default(),
+            groups: RefCell::default(),
             append_queues: RefCell::default(),
             appended_bytes: Cell::new(0),
             long_validation: Mutex::default(),
@@ -83,6 +88,7 @@ impl Core {
             drop(phase.wait_for(|&phase| phase == Phase::Stopping).await);
             is_stopping.send_replace(true);
         });
+        core.executor.spawn(core.clone().coordinate());
         inbox.serve(core).await;
     }
 

@@ -1,0 +1,56 @@
+//! The core that owns a partition of the offsets topic coordinates that partition's groups.
+
+mod host;
+mod log;
+
+use std::rc::Rc;
+
+use kafka_protocol::ResponseError;
+use skidway_cluster::TopicChange;
+use skidway_coordinator::{Coordinator, OFFSETS_TOPIC};
+use skidway_storage::PartitionId;
+
+pub(crate) use self::host::Groups;
+use super::Core;
+use crate::runtime::yield_if_needed;
+
+impl Core {
+    /// Starts to load them, if that has not begun.
+    pub(crate) fn groups(self: &Rc<Self>, id: PartitionId) -> Result<Rc<Groups>, ResponseError> {
+        let replica = self.replica(id).map_err(|_| ResponseError::NotCoordinator)?;
+        let mut all = self.groups.borrow_mut();
+        Ok(all.entry(id).or_insert_with(|| Groups::start(self.clone(), id, replica)).clone())
+    }
+
+    /// Follows the view, so that sessions end and offsets expire even if nobody asks.
+    pub(super) async fn coordinate(self: Rc<Self>) {
+        let (mut views, mut earlier) = (self.node.view.subscribe(), self.view());
+        loop {
+            let view = self.view();
+            let lost_a_topic = (view.image.changes_since(&earlier.image).iter())
+                .any(|change| matches!(change, TopicChange::Removed(_)));
+            self.groups.borrow_mut().retain(|&id, groups| {
+                let is_served = self.replica(id).is_ok();
+                if !is_served {
+                    groups.stop();
+                }
+                is_served
+            });
+            if let Some(topic) = view.image.topic(OFFSETS_TOPIC) {
+                for index in 0..topic.partitions.len() as i32 {
+                    let groups = self.groups(PartitionId { topic: topic.id.0, index });
+                    if let (Ok(groups), true) = (groups, lost_a_topic) {
+                        self.executor.spawn(async move {
+                            yield_if_needed().await;
+                            groups.ask(Coordinator::forget_deleted_topics).await.ok();
+                        });
+                    }
+                }
+            }
+            earlier = view;
+            if views.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+}

@@ -11,6 +11,7 @@ mod damage;
 mod fetch;
 mod fetch_sessions;
 mod flush;
+mod groups;
 mod idempotence;
 mod kill;
 mod leader_epochs;

@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use crate::disk::{self, Ceiling};
-use crate::options::{Output, Page, Setting, setting};
+use crate::method;
+use crate::options::{Load, Output, Page, Setting};
 use crate::report::page;
-use crate::results::{KAFKA, Mode, Results, Trial};
+use crate::results::{Mode, Results, Trial};
+use crate::rig::rivals::{self, Contender, KAFKA_TUNED, Rivals};
 use crate::rig::{self, Rig, Subject};
-use crate::workload::{Rate, Workload};
-use crate::{Jvm, Kafka, method};
+use crate::workload::{Cleanup, Rate, Workload};
 
 const ALL_MODES: &[Mode] = &[Mode::Timed, Mode::Synced, Mode::Defaults];
 const MATCHED: &[Mode] = &[Mode::Timed, Mode::Synced];
@@ -38,12 +39,11 @@ const STANDARD: [(&str, &[Mode]); 10] = [
 const KAFKA_ALWAYS: [(&str, &str); 2] =
     [("log.segment.delete.delay.ms", "500"), ("log.initial.task.delay.ms", "0")];
 
-const KAFKA_TUNED: [(&str, &str); 4] = [
-    Kafka::FLUSH_SCHEDULER,
-    // Each sync holds one of these.
-    ("num.io.threads", "16"),
-    ("socket.receive.buffer.bytes", "-1"),
-    ("socket.send.buffer.bytes", "-1"),
+/// For both brokers, if a workload expects cleanup. At their defaults a window would see none.
+const PROMPT_CLEANUP: [(&str, &str); 3] = [
+    ("log.retention.check.interval.ms", "100"),
+    ("log.cleaner.backoff.ms", "100"),
+    ("log.initial.task.delay.ms", "0"),
 ];
 
 #[derive(Args, Debug)]
@@ -53,14 +53,12 @@ pub struct Options {
     /// Only these durabilities
     #[arg(long, value_delimiter = ',')]
     mode: Vec<Mode>,
-    /// Only this broker
-    #[arg(long)]
-    only: Option<Contender>,
     #[command(flatten)]
     rig: rig::Options,
-    /// A setting of Kafka; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
-    kafka: Vec<Setting>,
+    #[command(flatten)]
+    rivals: rivals::Options,
+    #[command(flatten)]
+    load: Load,
     /// Ages an SSD first: fills this much with files, rewrites them at random, and deletes them
     #[arg(long, value_name = "SIZE")]
     precondition: Option<ByteSize>,
@@ -71,29 +69,25 @@ pub struct Options {
     output: Output,
     #[command(flatten)]
     page: Page,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Contender {
-    Skidway,
-    Kafka,
+    /// Puts the whole report in this one section of the page, and leaves the standard ones
+    #[arg(long, value_name = "NAME", requires = "path")]
+    section: Option<String>,
 }
 
 struct Comparison<'a> {
     options: &'a Options,
     rig: Rig<'a>,
-    kafka: Option<Kafka>,
+    rivals: Rivals<'a>,
     plan: Vec<(Workload, Vec<Mode>)>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let plan = options.plan()?;
     options.output.prepare()?;
-    options.page.check(&page::SECTIONS)?;
-    let rig = Rig::new(&options.rig)?;
-    let has_kafka = options.only != Some(Contender::Skidway);
-    let kafka = has_kafka.then(|| Kafka::fetch(Jvm::Tuned)).transpose()?;
-    let comparison = Comparison { options, rig, kafka, plan };
+    let section = options.section.as_deref();
+    options.page.check(section.as_ref().map_or(&page::SECTIONS, std::slice::from_ref))?;
+    let rig = Rig::for_load(&options.rig, &options.load)?;
+    let comparison = Comparison { options, rig, rivals: Rivals::new(&options.rivals)?, plan };
     let mut results = Results::default();
     let ended = comparison.run(&mut results);
     results.method = comparison.method();
@@ -104,7 +98,10 @@ pub fn run(options: &Options) -> Result<()> {
         options.output.write(&results)?;
     }
     ended?;
-    options.page.path.iter().try_for_each(|page| page::write(&results, page))
+    options.page.path.iter().try_for_each(|page| match section {
+        Some(section) => page::write_as_one(&results, page, section),
+        None => page::write(&results, page),
+    })
 }
 
 impl Options {
@@ -113,7 +110,7 @@ impl Options {
         let standard = STANDARD.into_iter().filter(|_| self.workloads.is_empty());
         let mut plan = Vec::<(Workload, _)>::new();
         for (name, modes) in named.chain(standard) {
-            let workload = self.rig.load.workload(name)?;
+            let workload = self.load.workload(name)?;
             ensure!(workload.replicas == 1, "{name:?} has replicas, and a comparison has one node");
             let is_new = plan.iter().all(|(other, _)| other.name != workload.name);
             ensure!(is_new, "two workloads are named {:?}", workload.name);
@@ -126,26 +123,24 @@ impl Options {
 
 impl Comparison<'_> {
     fn run(&self, results: &mut Results) -> Result<()> {
-        let Options { only, precondition, rig: options, .. } = self.options;
+        let Options { precondition, rig: options, .. } = self.options;
         if let Some(size) = precondition {
             self.rig.progress.begin("ageing the drive".to_owned());
             disk::precondition(&options.dir, size.0, &mut |line| self.rig.progress.show(line))?;
         }
-        let mut order = only.map_or(vec![Contender::Skidway, Contender::Kafka], |only| vec![only]);
         for round in 1..=options.rounds {
             results.ceilings.extend(self.ceiling(round)?);
             for modes in [MATCHED, &[Mode::Defaults]] {
-                for &contender in &order {
+                for contender in self.rivals.order(round) {
                     results.trials.extend(self.trials(contender, modes, round)?);
                 }
             }
-            order.reverse();
         }
         Ok(())
     }
 
     fn ceiling(&self, round: u32) -> Result<Option<Ceiling>> {
-        let Options { ceiling_time, rig: options, .. } = self.options;
+        let Options { ceiling_time, rig: options, load, .. } = self.options;
         if ceiling_time.is_zero() {
             return Ok(None);
         }
@@ -158,7 +153,7 @@ impl Comparison<'_> {
             }
             _ => (50 << 20) as f64,
         };
-        let budget_bytes = options.load.disk_budget.0;
+        let budget_bytes = load.disk_budget.0;
         Ceiling::measure(&options.dir, budget_bytes, beside_write, *ceiling_time).map(Some)
     }
 
@@ -167,7 +162,8 @@ impl Comparison<'_> {
         let (mut subject, mut trials) = (None, Vec::new());
         for &mode in modes {
             let planned = self.plan.iter().filter(|(_, planned)| planned.contains(&mode));
-            let mut workloads: Vec<_> = planned.map(|(workload, _)| workload).collect();
+            let mut workloads =
+                rig::in_turn(planned.map(|(workload, _)| workload).collect(), round);
             // A JVM goes on compiling for minutes, and at full speed the budget keeps a warm-up short.
             workloads.sort_by_key(|workload| workload.rate == Rate::Max);
             for workload in workloads {
@@ -175,38 +171,44 @@ impl Comparison<'_> {
                     Some(subject) => subject,
                     None => subject.insert(self.start(contender, mode, round)?),
                 };
-                trials.extend(self.rig.measure(subject, workload, mode, round)?);
+                trials.extend(self.rig.measure(
+                    subject,
+                    &self.options.load,
+                    workload,
+                    mode,
+                    round,
+                )?);
             }
         }
         Ok(trials)
     }
 
     fn start(&self, contender: Contender, mode: Mode, round: u32) -> Result<Subject> {
-        self.rig.progress.begin(format!("round {round}, starting {contender:?}"));
-        let subject = match self.kafka.as_ref().filter(|_| contender == Contender::Kafka) {
-            None => self.rig.start_skidway(self.rig.launch(Vec::new()))?,
-            Some(kafka) => {
-                let broker = kafka.start(&self.rig.launch(self.kafka_settings(mode)))?;
-                let subject = Subject { name: KAFKA, broker, is_apart: true };
-                self.rig.measure(&subject, &jvm_warm_up(), mode, round)?;
-                subject
-            }
-        };
-        self.rig.measure(&subject, &memory_warm_up(), mode, round)?;
+        let subject =
+            self.rivals.start(&self.rig, contender, self.for_both(), &self.for_kafka(mode))?;
+        let for_a_jvm = (contender == Contender::Kafka).then(jvm_warm_up);
+        for warm_up in for_a_jvm.into_iter().chain([memory_warm_up()]) {
+            self.rig.measure(&subject, &self.options.load, &warm_up, mode, round)?;
+        }
         Ok(subject)
     }
 
-    fn kafka_settings(&self, mode: Mode) -> Vec<Setting> {
-        let tuned = KAFKA_TUNED.iter().filter(|_| mode != Mode::Defaults);
-        let own = KAFKA_ALWAYS.iter().chain(tuned).map(|&(k, v)| (k.to_owned(), v.to_owned()));
-        own.chain(self.options.kafka.iter().cloned()).collect()
+    fn for_both(&self) -> &'static [(&'static str, &'static str)] {
+        let has_cleanup = self.plan.iter().any(|(workload, _)| workload.cleanup != Cleanup::None);
+        if has_cleanup { &PROMPT_CLEANUP } else { &[] }
+    }
+
+    fn for_kafka(&self, mode: Mode) -> Vec<(&'static str, &'static str)> {
+        let tuned = KAFKA_TUNED.into_iter().filter(|_| mode != Mode::Defaults);
+        KAFKA_ALWAYS.into_iter().chain(tuned).collect()
     }
 
     fn method(&self) -> Vec<(String, String)> {
-        let Options { rig: options, precondition, .. } = self.options;
-        let list = |settings: &[Setting]| match settings {
-            [] => "its defaults".to_owned(),
-            _ => settings.iter().map(|(k, v)| format!("{k}={v}")).collect::<Vec<_>>().join(", "),
+        let Options { rig: options, rivals, precondition, .. } = self.options;
+        let list = |own: &[(&str, &str)], users: &[Setting]| {
+            let settings = rig::owned(own).chain(users.iter().cloned());
+            let settings: Vec<_> = settings.map(|(key, value)| format!("{key}={value}")).collect();
+            if settings.is_empty() { "its defaults".to_owned() } else { settings.join(", ") }
         };
         let aged = precondition.map(|size| format!(", aged with {size}")).unwrap_or_default();
         let Rig { broker_cpu, load_cpu, .. } = self.rig;
@@ -214,14 +216,20 @@ impl Comparison<'_> {
             ("Drive", disk::describe(&options.dir) + &aged),
             ("Placement", format!("broker on CPU {broker_cpu}, load on CPU {load_cpu}, loopback")),
             ("Rounds", options.rounds.to_string()),
-            ("Skidway", format!("{} with {}", env!("CARGO_PKG_VERSION"), list(&options.skidway))),
+            (
+                "Skidway",
+                format!("{} with {}", env!("CARGO_PKG_VERSION"), list(&[], &options.skidway)),
+            ),
         ];
-        if let Some(kafka) = &self.kafka {
+        if let Some(kafka) = &self.rivals.kafka {
             facts.extend([
                 ("Kafka", kafka.describe()),
-                ("Kafka, timed and synced", list(&self.kafka_settings(Mode::Timed))),
-                ("Kafka, at its defaults", list(&self.kafka_settings(Mode::Defaults))),
+                ("Kafka, timed and synced", list(&self.for_kafka(Mode::Timed), &rivals.kafka)),
+                ("Kafka, at its defaults", list(&self.for_kafka(Mode::Defaults), &rivals.kafka)),
             ]);
+        }
+        if !self.for_both().is_empty() {
+            facts.push(("Both brokers, for cleanup", list(self.for_both(), &[])));
         }
         let facts = facts.into_iter().map(|(label, fact)| (label.to_owned(), fact));
         method::of_this_machine().into_iter().chain(facts).collect()

@@ -9,11 +9,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::Launch;
-use crate::options::Page;
+use crate::options::{Load, Page};
 use crate::report::{Cell, Samples, Table};
-use crate::results::Mode;
+use crate::results::{Mode, Trial};
 use crate::rig::{self, Rig, Subject};
-use crate::workload::Workload;
 
 const SECTION: &str = "cores";
 
@@ -38,6 +37,8 @@ pub struct Options {
     #[command(flatten)]
     rig: rig::Options,
     #[command(flatten)]
+    load: Load,
+    #[command(flatten)]
     page: Page,
 }
 
@@ -50,15 +51,16 @@ struct Row {
 
 pub fn run(options: &Options) -> Result<()> {
     options.page.check(&[SECTION])?;
-    let rig = Rig::new(&options.rig)?;
+    let rig = Rig::for_load(&options.rig, &options.load)?;
     let mut rows = CASES.map(|_| Row::default());
     for round in 1..=options.rig.rounds {
         for ((_, name, changes), row) in CASES.iter().zip(&mut rows) {
-            let workload = options.rig.load.varied_workload(name, changes)?;
+            let workload = options.load.varied_workload(name, changes)?;
             for (cores, costs) in (1..).zip(&mut row.micros_per_record) {
-                let settings = vec![("skidway.cores".to_owned(), cores.to_string())];
-                let subject = rig.start_skidway(Launch { cpu: None, ..rig.launch(settings) })?;
-                costs.add(micros_per_record(&rig, &subject, &workload, round)?);
+                let launch = rig.launch(&[("skidway.cores", &cores.to_string())]);
+                let subject = rig.start_skidway(Launch { cpu: None, ..launch })?;
+                let trials = rig.measure(&subject, &options.load, &workload, Mode::Timed, round)?;
+                costs.add(micros_per_record(&trials)?);
                 if cores == 2 {
                     row.busier_percent.add(busier_share(&subject)? * 100.0);
                 }
@@ -84,9 +86,9 @@ pub fn run(options: &Options) -> Result<()> {
     options.page.show(SECTION, &table)
 }
 
-fn micros_per_record(rig: &Rig, subject: &Subject, workload: &Workload, round: u32) -> Result<f64> {
-    let trial = rig.measure(subject, workload, Mode::Timed, round)?.pop();
-    let measured = trial.and_then(|trial| Some((trial.usage?.cpu, trial.outcome.produced.records)));
+fn micros_per_record(trials: &[Trial]) -> Result<f64> {
+    let measured =
+        trials.last().and_then(|trial| Some((trial.usage?.cpu, trial.outcome.produced.records)));
     let (cpu, records) = measured.context("nothing was measured")?;
     Ok(cpu.as_secs_f64() * 1e6 / records as f64)
 }

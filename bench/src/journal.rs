@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use bytesize::ByteSize;
+use bytesize::{ByteSize, MIB};
 use clap::Args;
 
-use crate::options::Page;
+use crate::options::{Load, Page};
 use crate::report::{Cell, Samples, Table};
 use crate::results::Mode;
 use crate::rig::{self, Rig};
@@ -33,12 +33,14 @@ pub struct Options {
     #[command(flatten)]
     rig: rig::Options,
     #[command(flatten)]
+    load: Load,
+    #[command(flatten)]
     page: Page,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     options.page.check(&[SECTION])?;
-    let rig = Rig::new(&options.rig)?;
+    let rig = Rig::for_load(&options.rig, &options.load)?;
     let mut cells = BTreeMap::<_, BTreeMap<_, Samples>>::new();
     let mut notes = Vec::new();
     let grid =
@@ -56,15 +58,15 @@ pub fn run(options: &Options) -> Result<()> {
                 ("warm_up", &format!("{}ms", 1000 + u64::from(partitions) * 3 / 2)),
                 ("duration", "2s"),
             ];
-            let workload = options.rig.load.varied_workload("bulk", &changes)?;
+            let workload = options.load.varied_workload("bulk", &changes)?;
             for threshold in &options.thresholds {
-                let setting = ("skidway.journal.bypass.bytes".to_owned(), threshold.0.to_string());
-                let subject = rig.start_skidway(rig.launch(vec![setting]))?;
-                for trial in rig.measure(&subject, &workload, options.mode, round)? {
+                let setting = ("skidway.journal.bypass.bytes", &*threshold.0.to_string());
+                let subject = rig.start_skidway(rig.launch(&[setting]))?;
+                for trial in rig.measure(&subject, &options.load, &workload, options.mode, round)? {
                     notes.extend(trial.outcome.own_limit.as_ref().map(|why| {
                         format!("{partitions} × {append} at {threshold}: the load generator was the limit: {why}.")
                     }));
-                    let mib = trial.outcome.produced.bytes as f64 / (1 << 20) as f64;
+                    let mib = trial.outcome.produced.bytes as f64 / MIB as f64;
                     let cell = cells.entry((partitions, append)).or_default().entry(threshold);
                     cell.or_default().add(mib / trial.outcome.elapsed.as_secs_f64());
                 }

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
+use skidway_bench::offsets::{commits, reload};
 use skidway_bench::options::{Setting, setting};
-use skidway_bench::{Jvm, Kafka, Launch, compare, cores, journal, producer_perf, run, wait};
+use skidway_bench::{
+    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, run, wait,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -24,6 +27,12 @@ enum Command {
     Journal(journal::Options),
     /// Measures what a second core costs Skidway, and how evenly the two work
     Cores(cores::Options),
+    /// Compares an OffsetCommit with a Produce of one record, on each broker
+    Commits(commits::Options),
+    /// Times the loading of committed offsets after kill -9, as their history grows
+    Reload(reload::Options),
+    /// Compares the bare drive's synced writes to preallocated blocks and to written ones
+    Overwrite(overwrite::Options),
     /// Compares both brokers under Kafka's ProducerPerformance, on one CPU each
     ProducerPerf(producer_perf::Options),
     /// Runs one Kafka node on loopback until interrupted, then removes its data
@@ -50,6 +59,9 @@ fn main() -> Result<()> {
         Command::Compare(options) => compare::run(&options)?,
         Command::Journal(options) => journal::run(&options)?,
         Command::Cores(options) => cores::run(&options)?,
+        Command::Commits(options) => commits::run(&options)?,
+        Command::Reload(options) => reload::run(&options)?,
+        Command::Overwrite(options) => overwrite::run(&options)?,
         Command::ProducerPerf(options) => producer_perf::run(&options)?,
         Command::Kafka { settings, cpu, dir } => {
             let mut broker = Kafka::fetch(Jvm::Tuned)?.start(&Launch { dir, settings, cpu })?;

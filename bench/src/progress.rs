@@ -31,8 +31,14 @@ impl Progress {
         let p99_ms = outcome.ack.total.value_at_quantile(0.99) as f64 / 1000.0;
         let cpu = trial.usage.map(|usage| usage.cpu.div_duration_f64(outcome.elapsed) * 100.0);
         let cpu = cpu.map(|percent| format!(", broker CPU {percent:.0}%")).unwrap_or_default();
+        let removed = outcome.removed_share.map(|share| format!(", {:.0}% removed", share * 100.0));
+        self.note(&format!("{speed}/s, p99 {p99_ms:.2} ms{cpu}{}", removed.unwrap_or_default()));
+    }
+
+    /// A line that stays.
+    pub(crate) fn note(&self, result: &str) {
         let task = self.0.prefix();
-        self.0.suspend(|| eprintln!("{task}: {speed}/s, p99 {p99_ms:.2} ms{cpu}"));
+        self.0.suspend(|| eprintln!("{task}: {result}"));
     }
 }
 

@@ -76,12 +76,16 @@ pub struct Outcome {
     pub produced: Volume,
     /// Read within the window, over all groups.
     pub consumed: Volume,
-    /// All that the run wrote, in or out of the window. Each came back once and in order.
+    /// All that the run wrote, in or out of the window. Each came back once and in order,
+    /// unless cleanup had removed it.
     pub verified_records: u64,
     /// False if the window acknowledged too few of its records, or some were never sent.
     pub kept_up: bool,
     /// Whether the disk budget ended the window early.
     pub cut_short: bool,
+    /// What cleanup removed in the window, as a share of what was written in it. `None` if the
+    /// workload expects no cleanup.
+    pub removed_share: Option<f64>,
     /// From when a record was due until it was acknowledged.
     pub ack: Latencies,
     /// From when a record was due until a consumer had it. Empty with no consumers.
@@ -90,6 +94,13 @@ pub struct Outcome {
     pub own_cpu: Duration,
     /// Why the load generator, and not the broker, may have set these figures.
     pub own_limit: Option<String>,
+}
+
+impl Outcome {
+    /// Whether there was too little of the cleanup that the workload expects to disturb anything.
+    pub fn lacks_cleanup(&self) -> bool {
+        self.removed_share.is_some_and(|share| share < 0.5)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

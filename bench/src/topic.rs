@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use kafka_protocol::error::ParseResponseErrorCode;
-use kafka_protocol::messages::CreateTopicsResponse;
+use kafka_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
+use kafka_protocol::messages::{CreateTopicsResponse, DescribeLogDirsRequest};
 use skidway_client::{Connection, Topic, request};
 
 use crate::broker::PATIENCE;
@@ -50,10 +51,36 @@ pub fn records(
     topic: &Topic,
     partitions: impl Iterator<Item = i32>,
 ) -> Result<Option<u64>> {
-    let mut request = request::list_offsets(topic, 0, request::LATEST);
+    offsets(broker, topic, partitions, request::LATEST)
+}
+
+/// The sum of the partitions' offsets at a time or an end, if the broker knows them all.
+pub(crate) fn offsets(
+    broker: &mut Connection,
+    topic: &Topic,
+    partitions: impl Iterator<Item = i32>,
+    timestamp: i64,
+) -> Result<Option<u64>> {
+    let mut request = request::list_offsets(topic, 0, timestamp);
     let asked = &mut request.topics[0].partitions;
     *asked = partitions.map(|index| asked[0].clone().with_partition_index(index)).collect();
     let response = broker.call(1, &request)?;
-    let ends = response.topics.iter().flat_map(|topic| &topic.partitions);
-    Ok(ends.map(|end| u64::try_from(end.offset).ok()).sum())
+    let found = response.topics.iter().flat_map(|topic| &topic.partitions);
+    Ok(found.map(|found| u64::try_from(found.offset).ok()).sum())
+}
+
+/// The sum of the sizes of the partitions' logs, if the broker knows them all.
+pub(crate) fn stored_bytes(
+    broker: &mut Connection,
+    topic: &Topic,
+    partitions: &[i32],
+) -> Result<Option<u64>> {
+    let asked = DescribableLogDirTopic::default()
+        .with_topic(topic.name.clone())
+        .with_partitions(partitions.to_vec());
+    let request = DescribeLogDirsRequest::default().with_topics(Some(vec![asked]));
+    let response = broker.call(2, &request)?;
+    let logs = response.results.iter().flat_map(|dir| &dir.topics).flat_map(|t| &t.partitions);
+    let sizes: Vec<_> = logs.map(|log| u64::try_from(log.partition_size).ok()).collect();
+    Ok(if sizes.len() == partitions.len() { sizes.into_iter().sum() } else { None })
 }

@@ -1,4 +1,4 @@
-//! The cases that make up a [`Ceiling`].
+//! The cases that make up a [`Ceiling`] and an [`Overwrite`].
 //!
 //! Reads go over what the last case wrote, so a cache beneath the kernel, such as a hypervisor's,
 //! can flatter them. It would do the same for a broker.
@@ -9,13 +9,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use bytesize::MIB;
 
-use super::Ceiling;
-use super::crew::{Crew, Shape, join};
+use super::crew::{Crew, Shape};
 use super::scratch::{Scratch, settle};
+use super::{Ceiling, Overwrite};
+use crate::threads::join;
 use crate::wait;
 
-const MIB: u64 = 1 << 20;
 const SHAPES: [Shape; 3] = [
     Shape { block_bytes: 256 << 10, depth: 4 },
     Shape { block_bytes: 256 << 10, depth: 16 },
@@ -54,6 +55,21 @@ impl Ceiling {
     }
 }
 
+impl Overwrite {
+    /// One for each of a few sizes and depths, on a new file of about `file_bytes`.
+    pub fn measure(dir: &Path, file_bytes: u64) -> Result<Vec<Self>> {
+        ensure!(file_bytes >= MIB, "measuring overwrites takes at least 1 MiB");
+        let cases = Cases { dir, room_bytes: file_bytes / MIB * MIB, patience: Duration::MAX };
+        let measure = |shape @ Shape { block_bytes, depth }| {
+            let file = cases.new_file(cases.room_bytes)?;
+            let fresh = cases.synced_write(&file, shape)?;
+            Ok(Self { block_bytes, depth, fresh, written: cases.synced_write(&file, shape)? })
+        };
+        let all: Result<_> = [SMALL].into_iter().chain(SHAPES).map(measure).collect();
+        all.with_context(|| format!("cannot measure the drive under {}", dir.display()))
+    }
+}
+
 struct Cases<'a> {
     dir: &'a Path,
     /// For all files at once, in whole MiB.
@@ -74,7 +90,8 @@ impl Cases<'_> {
         let mut last_written = None;
         for shape in SHAPES {
             drop(last_written.take());
-            synced_write = self.synced_write(shape)?.max(synced_write);
+            synced_write =
+                self.synced_write(&self.new_file(self.room_bytes)?, shape)?.max(synced_write);
             let file = self.new_file(self.room_bytes)?;
             let (bytes, rate) = self.write(&file, shape)?;
             write = rate.max(write);
@@ -122,10 +139,9 @@ impl Cases<'_> {
         Ok((bytes, rate(bytes, started.elapsed())))
     }
 
-    fn synced_write(&self, shape: Shape) -> Result<f64> {
-        let file = self.new_file(self.room_bytes)?;
+    fn synced_write(&self, file: &Scratch, shape: Shape) -> Result<f64> {
         let blocks = self.room_bytes / shape.block_bytes;
-        let (bytes, elapsed) = self.with_group_sync(&file, shape, blocks, |n, _| Ok(n))?;
+        let (bytes, elapsed) = self.with_group_sync(file, shape, blocks, |n, _| Ok(n))?;
         Ok(rate(bytes, elapsed))
     }
 

@@ -1,7 +1,6 @@
 //! Keeps several reads or writes in flight, with a thread and a buffer for each.
 
 use std::ops::Range;
-use std::panic::resume_unwind;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
@@ -11,6 +10,7 @@ use aligned_vec::{AVec, ConstAlign};
 use anyhow::{Result, ensure};
 
 use super::scratch::PAGE_BYTES;
+use crate::threads::join;
 use crate::wait;
 
 #[derive(Clone, Copy)]
@@ -59,10 +59,6 @@ impl Crew {
         })?;
         Ok(next.into_inner().min(blocks.end) - blocks.start)
     }
-}
-
-pub(super) fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 #[cfg(test)]

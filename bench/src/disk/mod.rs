@@ -24,6 +24,16 @@ pub struct Ceiling {
     pub beside_write: f64,
 }
 
+/// Bytes a second of the same synced writes, first to a preallocated file and then over it again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Overwrite {
+    pub block_bytes: u64,
+    /// Writes in flight.
+    pub depth: usize,
+    pub fresh: f64,
+    pub written: f64,
+}
+
 /// Beside the test's binary, since the system's temporary directory is often in memory.
 #[cfg(test)]
 fn test_dir() -> tempfile::TempDir {

@@ -8,12 +8,14 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use rustix::time::{ClockId, clock_gettime};
 
+use super::cleanup::Stock;
 use super::clock::{Micros, micros};
 use super::consumer::Consumer;
 use super::meter::Meter;
 use super::producers::Producers;
 use super::{Observer, Run};
 use crate::results::{Outcome, Volume};
+use crate::threads::join;
 use crate::wait;
 
 const STEP: Duration = Duration::from_millis(20);
@@ -46,6 +48,7 @@ struct Window {
     /// Of the producers' thread.
     busy_share: f64,
     cut_short: bool,
+    removed_share: Option<f64>,
 }
 
 pub(super) fn conduct(
@@ -62,6 +65,7 @@ pub(super) fn conduct(
             let is_over =
                 || run.is_over.load(Relaxed) || run.has_failed.load(Relaxed) || run.is_full();
             let all_left = producers.offer(rate, || Ok(is_over()))?;
+            run.latest.get_or_init(|| producers.take_latest());
             run.sent.get_or_init(|| producers.sent());
             Ok(all_left)
         });
@@ -101,6 +105,7 @@ pub(super) fn conduct(
         verified_records: run.sent_records().unwrap_or(0),
         kept_up: all_left && rate.is_none_or(|rate| window.was_at(rate, run)),
         cut_short: window.cut_short,
+        removed_share: window.removed_share,
         ack,
         end_to_end,
         own_cpu: window.own_cpu,
@@ -143,6 +148,7 @@ impl Conductor<'_, '_> {
         }
 
         self.observer.window_opens()?;
+        let first_stock = Stock::take(run)?;
         let (started, first) = (SystemTime::now(), Reading::of(run));
         run.meters().iter().for_each(|meter| meter.open(first.at));
         start_groups(later)?;
@@ -152,14 +158,16 @@ impl Conductor<'_, '_> {
         run.meters().iter().for_each(|meter| meter.close(last.at));
         run.is_over.store(true, Relaxed);
         self.observer.window_closed()?;
+        let stocks = Stock::take(run)?.zip(first_stock);
 
         while run.sent.get().is_none() {
             self.step(|| "waiting for the last answers".to_owned())?;
         }
         start_groups(usize::from(groups == 0))?;
         let wanted = run.sent_records().unwrap_or(0) * groups.max(1) as u64;
-        while run.read_records.load(Relaxed) < wanted {
-            self.step(|| format!("checking: {}%", run.read_records.load(Relaxed) * 100 / wanted))?;
+        let passed = || run.passed_offsets.load(Relaxed);
+        while passed() < wanted {
+            self.step(|| format!("checking: {}%", passed() * 100 / wanted))?;
         }
 
         let elapsed = (last.at - first.at).max(1);
@@ -169,6 +177,7 @@ impl Conductor<'_, '_> {
             own_cpu: last.cpu - first.cpu,
             busy_share: 1.0 - (last.waited - first.waited) as f64 / elapsed as f64,
             cut_short,
+            removed_share: stocks.map(|(last, first)| last.removed_share(first)),
         })
     }
 
@@ -250,10 +259,6 @@ fn spawn<'scope, T: Send + 'scope>(
     scope.spawn(|| work().inspect_err(|_| run.has_failed.store(true, Relaxed)))
 }
 
-fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -262,7 +267,8 @@ mod tests {
     fn the_generator_is_the_limit_when_it_is_saturated_or_late() {
         let limit = |cpu_ms, busy_share, cpus, p99s| {
             let (elapsed, own_cpu) = (Duration::from_secs(1), Duration::from_millis(cpu_ms));
-            Window { started: SystemTime::now(), elapsed, own_cpu, busy_share, cut_short: false }
+            let (started, cut_short, removed_share) = (SystemTime::now(), false, None);
+            Window { started, elapsed, own_cpu, busy_share, cut_short, removed_share }
                 .own_limit(cpus, p99s)
                 .unwrap_or_default()
         };

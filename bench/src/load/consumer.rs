@@ -14,6 +14,8 @@ use skidway_client::{Connection, Error, request};
 use super::Run;
 use super::audit::Audit;
 use super::topic::connect;
+use crate::topic;
+use crate::workload::Cleanup;
 
 /// The last that names its topics and has fixed-width fields.
 const FETCH_VERSION: i16 = 11;
@@ -57,9 +59,9 @@ impl<'a> Consumer<'a> {
         while !self.run.has_failed.load(Relaxed) {
             // Read first, so that the fetch sees all that these count.
             let sent = self.run.sent.get();
-            let records = self.fetch(if sent.is_some() { 0 } else { MAX_WAIT_MS })?;
+            let passed = self.fetch(if sent.is_some() { 0 } else { MAX_WAIT_MS })?;
             match sent {
-                Some(sent) if records == 0 => match self.has_all(sent) {
+                Some(sent) if passed == 0 => match self.has_all(sent) {
                     // With acks other than all, the last records may still be on their way.
                     Err(_) if last_progress.elapsed() < self.run.timeout => {
                         self.fetch(MAX_WAIT_MS)?
@@ -79,11 +81,15 @@ impl<'a> Consumer<'a> {
         self.audits.iter().try_for_each(|(&partition, audit)| {
             let sent = sent.iter().map(|by_partition| by_partition[partition as usize]);
             audit.has_all(sent).with_context(|| format!("partition {partition} is wrong"))
+        })?;
+        self.run.latest.get().into_iter().flatten().try_for_each(|(&key, (partition, sequence))| {
+            let kept = self.audits.get(partition).map_or(Ok(()), |audit| audit.has(key, *sequence));
+            kept.with_context(|| format!("partition {partition} is wrong"))
         })
     }
 
-    /// Gives the number of records.
-    fn fetch(&mut self, max_wait_ms: i32) -> Result<usize> {
+    /// Gives the number of offsets that it has passed.
+    fn fetch(&mut self, max_wait_ms: i32) -> Result<u64> {
         let Self { run, address, .. } = *self;
         let (id, epoch) = self.session.unwrap_or_else(|| {
             self.moved = self.audits.keys().copied().collect();
@@ -111,21 +117,33 @@ impl<'a> Consumer<'a> {
             Some(error) => bail!("the broker at {address} refused a fetch: {error}"),
         };
 
-        let mut dues = Vec::new();
+        let (mut dues, mut passed) = (Vec::new(), 0);
         for fetched in response.responses.iter().flat_map(|topic| &topic.partitions) {
             let partition = fetched.partition_index;
-            if let Some(error) = fetched.error_code.err() {
-                bail!("the broker at {address} refused a fetch of partition {partition}: {error}");
-            }
             let audit = self.audits.get_mut(&partition).context("a fetch has a stray partition")?;
             let before = audit.offset;
-            audit
-                .read(fetched.records.as_deref().unwrap_or_default(), &mut dues)
-                .with_context(|| format!("partition {partition} is wrong"))?;
+            match fetched.error_code.err() {
+                None => audit.read(fetched.records.as_deref().unwrap_or_default(), &mut dues),
+                Some(ResponseError::OffsetOutOfRange)
+                    if run.workload.cleanup == Cleanup::Retention =>
+                {
+                    let (topic, only) = (&run.topic.topic, [partition].into_iter());
+                    let start =
+                        topic::offsets(&mut self.connection, topic, only, request::EARLIEST)?;
+                    audit.skip_to(start.unwrap_or(0) as i64)
+                }
+                Some(error) => {
+                    bail!(
+                        "the broker at {address} refused a fetch of partition {partition}: {error}"
+                    )
+                }
+            }
+            .with_context(|| format!("partition {partition} is wrong"))?;
             self.moved.extend((audit.offset != before).then_some(partition));
+            passed += audit.offset.abs_diff(before);
         }
-        run.read_records.fetch_add(dues.len() as u64, Relaxed);
-        run.deliveries.record(now, dues.iter().copied());
-        Ok(dues.len())
+        run.passed_offsets.fetch_add(passed, Relaxed);
+        run.deliveries.record(now, dues);
+        Ok(passed)
     }
 }

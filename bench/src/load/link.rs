@@ -11,12 +11,12 @@ use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use rustix::event::{PollFd, PollFlags};
 use skidway_client::{Error, MAX_RESPONSE_BYTES, Pending, wire};
+use skidway_protocol::SIZE_PREFIX_BYTES;
 
 use super::clock::{Micros, micros};
 
 /// The first with zstd.
 const PRODUCE_VERSION: i16 = 7;
-const SIZE_PREFIX_BYTES: usize = 4;
 
 pub(super) struct Link {
     address: SocketAddr,
@@ -68,13 +68,13 @@ impl Link {
         self.unanswered.is_empty()
     }
 
-    /// Queues a request for [`Self::write`], and gives its size. There must be room.
+    /// Queues a request for [`Self::write`]. There must be room.
     pub(super) fn send(
         &mut self,
         request: &ProduceRequest,
         dues: Vec<Micros>,
         now: Micros,
-    ) -> Result<usize> {
+    ) -> Result<()> {
         if self.is_idle() {
             self.last_heard = now;
         }
@@ -84,7 +84,7 @@ impl Link {
         let answer = (request.acks != 0).then(|| Pending::new(id, PRODUCE_VERSION));
         let batches = request.topic_data.iter().map(|topic| topic.partition_data.len()).sum();
         self.unanswered.push_back(Sent { answer, batches, dues });
-        Ok(self.unwritten.len())
+        Ok(())
     }
 
     pub(super) fn write(&mut self) -> Result<()> {

@@ -4,6 +4,7 @@
 //! it opens and closes the window and reports progress, so none of that is in a record's way.
 
 mod audit;
+mod cleanup;
 mod clock;
 mod conduct;
 mod consumer;
@@ -15,6 +16,7 @@ mod record;
 mod search;
 mod topic;
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
@@ -67,6 +69,9 @@ pub trait Observer {
     }
 }
 
+/// By key, the partition and the sequence of its last record.
+type Latest = HashMap<u32, (i32, u64)>;
+
 /// What the threads of one run share.
 struct Run<'a> {
     workload: &'a Workload,
@@ -81,10 +86,14 @@ struct Run<'a> {
     own_delay: Meter,
     /// The time that it has had nothing to do.
     waited: AtomicU64,
+    /// Of batches.
     sent_bytes: AtomicU64,
-    read_records: AtomicU64,
+    /// Read or found removed, over all groups.
+    passed_offsets: AtomicU64,
     /// By producer, then partition, once all are acknowledged.
     sent: OnceLock<Vec<Vec<u64>>>,
+    /// What compaction must keep. It is set before `sent`.
+    latest: OnceLock<Latest>,
     is_over: AtomicBool,
     has_failed: AtomicBool,
 }
@@ -157,8 +166,9 @@ impl Target {
             own_delay: Meter::new(),
             waited: AtomicU64::new(0),
             sent_bytes: AtomicU64::new(0),
-            read_records: AtomicU64::new(0),
+            passed_offsets: AtomicU64::new(0),
             sent: OnceLock::new(),
+            latest: OnceLock::new(),
             is_over: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),
         };

@@ -9,10 +9,11 @@ use std::time::SystemTime;
 use anyhow::Result;
 use skidway_client::request;
 
-use super::Run;
 use super::clock::{Micros, NEVER, micros};
 use super::link::Link;
 use super::record::{Payloads, Stamp};
+use super::{Latest, Run};
+use crate::workload::Cleanup;
 
 pub(super) struct Producer<'a> {
     run: &'a Run<'a>,
@@ -22,6 +23,8 @@ pub(super) struct Producer<'a> {
     pub(super) lanes: Vec<Lane>,
     /// By partition.
     streams: Vec<Stream>,
+    /// Empty unless the topic is compacted.
+    pub(super) latest: Latest,
     random: fastrand::Rng,
     /// Without keys, this decides the partition.
     accepted: usize,
@@ -59,6 +62,7 @@ impl<'a> Producer<'a> {
             identity: workload.idempotent.then(|| topic.producer_id()).transpose()?,
             lanes,
             streams,
+            latest: Latest::new(),
             random: fastrand::Rng::with_seed(index as u64),
             // Producers start evenly spread over the partitions.
             accepted: index * workload.partitions / workload.producers * sizes.batch_records,
@@ -114,7 +118,7 @@ impl<'a> Producer<'a> {
         free.map(|lane| lane.send_at).min().unwrap_or(NEVER)
     }
 
-    /// Sends a request on each lane where one is due, and gives the bytes of those.
+    /// Sends a request on each lane where one is due, and gives the bytes of their batches.
     pub(super) fn send(&mut self, now: Micros, payloads: &mut Payloads) -> Result<usize> {
         let mut bytes = 0;
         for index in 0..self.lanes.len() {
@@ -150,7 +154,11 @@ impl<'a> Producer<'a> {
             let first = stream.sent;
             let records = stream.waiting.drain(..count).enumerate().map(|(n, (due, key))| {
                 dues.push(due);
-                (key, Stamp { producer: self.index, sequence: first + n as u64, due })
+                let sequence = first + n as u64;
+                if workload.cleanup == Cleanup::Compaction {
+                    self.latest.insert(key, (partition as i32, sequence));
+                }
+                (key, Stamp { producer: self.index, sequence, due })
             });
             let identity = self.identity.map(|(id, epoch)| (id, epoch, first as i32 & i32::MAX));
             batches.push((partition as i32, payloads.batch(identity, timestamp_ms, records)));
@@ -169,8 +177,9 @@ impl<'a> Producer<'a> {
                 break;
             }
         }
+        let bytes = batches.iter().map(|(_, batch)| batch.len()).sum();
         let request = request::produce(&topic.topic, batches).with_acks(workload.acks as i16);
-        let bytes = lane.link.send(&request, dues, now)?;
+        lane.link.send(&request, dues, now)?;
         lane.link.write()?;
         Ok(bytes)
     }

@@ -11,11 +11,11 @@ use anyhow::{Result, ensure};
 use rustix::event::{PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::Run;
 use super::clock::{Micros, NEVER, micros};
 use super::link::Link;
 use super::producer::Producer;
 use super::record::Payloads;
+use super::{Latest, Run};
 use crate::wait;
 
 /// Past this, records that are due stay in the schedule and take no memory.
@@ -65,6 +65,10 @@ impl<'a> Producers<'a> {
     /// How many records each has sent to each partition.
     pub(super) fn sent(&self) -> Vec<Vec<u64>> {
         self.producers.iter().map(Producer::sent).collect()
+    }
+
+    pub(super) fn take_latest(&mut self) -> Latest {
+        self.producers.iter_mut().flat_map(|producer| producer.latest.drain()).collect()
     }
 
     /// Offers records until `is_over`, then waits for the answers. False if some never left.

@@ -34,6 +34,10 @@ impl Stamp {
     }
 }
 
+pub(super) fn read_key(key: &[u8]) -> Option<u32> {
+    u64::from_be_bytes(key.try_into().ok()?).try_into().ok()
+}
+
 /// What a workload's limits in bytes come to, since all its records have one size.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizes {

@@ -65,6 +65,24 @@ impl RunTopic {
         })
     }
 
+    /// The sum over its partitions, at a time or an end.
+    pub(super) fn offsets(&self, timestamp: i64) -> Result<u64> {
+        self.sum(|leader, led| topic::offsets(leader, &self.topic, led.iter().copied(), timestamp))
+    }
+
+    /// On the leaders alone.
+    pub(super) fn stored_bytes(&self) -> Result<u64> {
+        self.sum(|leader, led| topic::stored_bytes(leader, &self.topic, led))
+    }
+
+    fn sum(&self, ask: impl Fn(&mut Connection, &[i32]) -> Result<Option<u64>>) -> Result<u64> {
+        let answers = self.leaders.iter().map(|(address, led)| {
+            let answer = ask(&mut connect(*address, self.timeout)?, led)?;
+            answer.with_context(|| format!("the broker at {address} has lost a partition"))
+        });
+        answers.sum()
+    }
+
     fn serving_leaders(
         &self,
         connection: &mut Connection,

@@ -6,26 +6,23 @@
 mod report;
 mod trial;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use bytesize::MIB;
 use clap::{Args, value_parser};
 
 use self::report::Report;
 use self::trial::Load;
 use crate::options::Page;
-use crate::process::allowed_cpus;
-use crate::{Broker, Jvm, Kafka, Launch, Skidway, wait};
+use crate::rig::rivals::{self, Rivals};
+use crate::rig::{self, Rig};
+use crate::{Broker, Jvm, Kafka, wait};
 
 const SECTION: &str = "producer-perf";
-const MIB: f64 = (1 << 20) as f64;
 
 #[derive(Args, Debug)]
 pub struct Options {
-    /// Trials of each broker in each mode
-    #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
-    rounds: u32,
     /// MiB measured in each trial
     #[arg(long, default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
     mib: u32,
@@ -43,74 +40,48 @@ pub struct Options {
     /// Seconds that an idle broker gets to settle, and then is watched for
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u64).range(1..))]
     idle_seconds: u64,
-    /// A directory on the drive to measure; nothing is left in it
-    #[arg(long, default_value = ".")]
-    dir: PathBuf,
+    #[command(flatten)]
+    rig: rig::Options,
+    #[command(flatten)]
+    rivals: rivals::Options,
     #[command(flatten)]
     page: Page,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Contender {
-    Skidway,
-    Kafka,
-}
-
-/// Each mode's name, and the settings that give both brokers that durability.
-const MODES: [(&str, (&str, &str)); 2] = [
-    ("synced", ("log.flush.interval.messages", "1")),
-    ("timed", ("log.flush.interval.ms", "1000")),
-];
-
 /// Runs every trial, with progress on standard error, and shows a table of the results.
 pub fn run(options: &Options) -> Result<()> {
     options.page.check(&[SECTION])?;
-    let [producer_cpu, .., broker_cpu] = allowed_cpus()?[..] else {
-        bail!("this benchmark needs two CPUs: one for the broker and one for the producer");
+    let (rig, rivals) = (Rig::new(&options.rig)?, Rivals::new(&options.rivals)?);
+    let start = |contender, settings: &[_]| {
+        rivals.start(&rig, contender, settings, &[Kafka::FLUSH_SCHEDULER]).map(|it| it.broker)
     };
-    let (skidway, kafka) = (Skidway::find()?, Kafka::fetch(Jvm::Tuned)?);
-    let start = |contender, mode: Option<(&str, &str)>| {
-        let scheduler = (contender == Contender::Kafka).then_some(Kafka::FLUSH_SCHEDULER);
-        let settings = mode.into_iter().chain(scheduler).map(|(k, v)| (k.into(), v.into()));
-        let launch = Launch {
-            dir: options.dir.clone(),
-            settings: settings.collect(),
-            cpu: Some(broker_cpu),
-        };
-        match contender {
-            Contender::Skidway => skidway.start(&launch),
-            Contender::Kafka => kafka.start(&launch),
-        }
-    };
-    let load = Load::prepare(&kafka, options, producer_cpu)?;
+    let tools = Kafka::fetch(Jvm::Tuned)?;
+    let load = Load::prepare(&tools, options, rig.load_cpu)?;
     let mut report = Report::default();
-    let mut order = [Contender::Skidway, Contender::Kafka];
 
-    for round in 1..=options.rounds {
-        for (mode, setting) in MODES {
-            for contender in order {
-                let broker = start(contender, Some(setting))?;
+    for round in 1..=options.rig.rounds {
+        for (mode, durability) in rig::MATCHED_BROKERS {
+            for contender in rivals.order(round) {
+                let broker = start(contender, &[durability])?;
+                rig.progress.begin(format!("round {round}, {mode}, {}", contender.name()));
                 let trial = load.drive(&broker)?;
                 let (speed, cost) = (trial.mib_per_second, trial.cpu_seconds_per_gib);
-                eprintln!("{round} {mode} {contender:?}: {speed:.1} MiB/s, {cost:.2} CPU-s/GiB");
+                rig.progress.note(&format!("{speed:.1} MiB/s, {cost:.2} CPU-s/GiB"));
                 report.add(&format!("{mode}: MiB/s"), contender, speed);
                 report.add(&format!("{mode}: broker CPU-s/GiB"), contender, cost);
                 let launch_ms = broker.time_to_first_answer().as_secs_f64() * 1000.0;
                 report.add("launch to first answer: ms", contender, launch_ms);
             }
         }
-        order.reverse();
     }
-    for contender in order {
-        let broker = start(contender, None)?;
+    for contender in rivals.order(1) {
+        let broker = start(contender, &[])?;
         let cpu_share = idle_cpu_share(&broker, Duration::from_secs(options.idle_seconds))?;
         report.add("idle: % of a CPU", contender, cpu_share * 100.0);
-        report.add(
-            "idle: resident MiB",
-            contender,
-            broker.process.proc().rss_bytes()? as f64 / MIB,
-        );
+        let resident_mib = broker.process.proc().rss_bytes()? as f64 / MIB as f64;
+        report.add("idle: resident MiB", contender, resident_mib);
     }
+    drop(rig);
     options.page.show(SECTION, &report.table())
 }
 

@@ -1,8 +1,8 @@
 //! A table of each figure's median and range for both brokers, and the ratio of the medians.
 
-use super::Contender;
 use crate::report::{Cell, Samples, Table};
 use crate::results::{KAFKA, SKIDWAY};
+use crate::rig::rivals::Contender;
 
 #[derive(Debug, Default)]
 pub(super) struct Report {

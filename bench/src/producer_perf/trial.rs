@@ -4,10 +4,11 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bytesize::GIB;
 use skidway_client::Connection;
 use tempfile::NamedTempFile;
 
-use super::{MIB, Options};
+use super::Options;
 use crate::{Broker, Kafka, Process, topic, wait};
 
 const TOPIC: &str = "producer-perf";
@@ -69,7 +70,7 @@ impl<'a> Load<'a> {
         let stored_at_end = stored()?;
         ensure!(stored_at_end == total, "sent {total} records, but {stored_at_end} are stored");
         ensure!(stored_at_start < total, "the trial was too short to measure; raise --mib");
-        let gib = ((total - stored_at_start) * u64::from(record_size)) as f64 / MIB / 1024.0;
+        let gib = ((total - stored_at_start) * u64::from(record_size)) as f64 / GIB as f64;
         let output = producer.stdout()?;
         Ok(Trial {
             mib_per_second: steady_mib_per_second(&output)

@@ -5,17 +5,22 @@ use std::collections::BTreeSet;
 use super::samples::{grouped, percent};
 use super::study::{Case, Study, at_rate};
 use crate::results::Trial;
+use crate::workload::Cleanup;
 
 const MOST_COMPILER_SHARE: f64 = 0.10;
 const MOST_STOLEN_SHARE: f64 = 0.05;
 
-const CAVEATS: [fn(&Trial) -> Option<String>; 5] = [
+const CAVEATS: [fn(&Trial) -> Option<String>; 6] = [
     |trial| {
         let why = trial.outcome.own_limit.as_ref()?.trim_end_matches('.');
         Some(format!("the load generator was itself the limit: {why}"))
     },
     |trial| (!trial.outcome.kept_up).then(|| "the rate was not kept up".to_owned()),
     |trial| trial.outcome.cut_short.then(|| "the disk budget cut the window short".to_owned()),
+    |trial| {
+        let share = percent(trial.outcome.removed_share.filter(|_| trial.outcome.lacks_cleanup())?);
+        Some(format!("cleanup removed only {share} as much as was written in the window"))
+    },
     |trial| {
         let share = trial.usage?.compiler_cpu.div_duration_f64(trial.usage?.cpu);
         (share > MOST_COMPILER_SHARE)
@@ -31,9 +36,13 @@ const CAVEATS: [fn(&Trial) -> Option<String>; 5] = [
 pub(super) fn notes(study: &Study) -> Vec<String> {
     let trials = study.cases.iter().flat_map(|case| &case.trials);
     let verified: u64 = trials.map(|trial| trial.outcome.verified_records).sum();
-    let verified = (verified > 0).then(|| {
-        format!("{} records verified: each came back once and in order.", grouped(verified))
-    });
+    let checked = match study.workload.cleanup {
+        Cleanup::None => "each came back once and in order",
+        Cleanup::Retention => "each took one offset, and the retained ones came back in order",
+        Cleanup::Compaction => "each took one offset, and the latest of every key came back",
+    };
+    let verified =
+        (verified > 0).then(|| format!("{} records verified: {checked}.", grouped(verified)));
     let caveats = study.cases.iter().flat_map(|case| CAVEATS.map(|caveat| note(case, caveat)));
     [verified]
         .into_iter()

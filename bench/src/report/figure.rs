@@ -1,9 +1,8 @@
 //! The numbers that can be worked out from one trial.
 
-use crate::results::{Latencies, Trial};
+use bytesize::{GIB, MIB};
 
-pub(super) const MIB: f64 = (1 << 20) as f64;
-pub(super) const GIB: f64 = (1 << 30) as f64;
+use crate::results::{Latencies, Trial};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Figure {
@@ -15,6 +14,7 @@ pub(super) enum Figure {
     CpuShare,
     ResidentMib,
     DiskBytesPerByte,
+    RemovedPercent,
     OwnCpuPercent,
     Latency(Kind, Percentile),
 }
@@ -47,6 +47,7 @@ impl Figure {
             Self::CpuShare => "Broker CPUs",
             Self::ResidentMib => "Resident MiB",
             Self::DiskBytesPerByte => "Disk bytes per byte",
+            Self::RemovedPercent => "Removed, % of written",
             Self::OwnCpuPercent => "Generator CPU %",
             Self::Latency(Kind::Ack, Percentile(name, _)) => &format!("Ack {name} ms"),
             Self::Latency(Kind::EndToEnd, Percentile(name, _)) => &format!("End to end {name} ms"),
@@ -61,14 +62,15 @@ impl Figure {
         let (bytes, records) = (outcome.produced.bytes as f64, outcome.produced.records as f64);
         let cpu_seconds = usage.map(|usage| usage.cpu.as_secs_f64());
         let value = match self {
-            Self::ProducedMib => bytes / MIB / seconds,
+            Self::ProducedMib => bytes / MIB as f64 / seconds,
             Self::ProducedRecords => records / seconds,
-            Self::ConsumedMib => outcome.consumed.bytes as f64 / MIB / seconds,
-            Self::CpuPerGib => cpu_seconds? / (bytes / GIB),
+            Self::ConsumedMib => outcome.consumed.bytes as f64 / MIB as f64 / seconds,
+            Self::CpuPerGib => cpu_seconds? / (bytes / GIB as f64),
             Self::CpuPerRecord => cpu_seconds? / records,
             Self::CpuShare => cpu_seconds? / seconds,
-            Self::ResidentMib => usage.as_ref()?.resident_bytes as f64 / MIB,
+            Self::ResidentMib => usage.as_ref()?.resident_bytes as f64 / MIB as f64,
             Self::DiskBytesPerByte => usage.as_ref()?.disk_written_bytes? as f64 / bytes,
+            Self::RemovedPercent => outcome.removed_share? * 100.0,
             Self::OwnCpuPercent => outcome.own_cpu.as_secs_f64() / seconds * 100.0,
             Self::Latency(kind, Percentile(_, quantile)) => {
                 kind.of(trial)?.total.value_at_quantile(quantile) as f64 / 1000.0

@@ -83,6 +83,7 @@ fn trial((index, trial): (usize, &Trial)) -> Value {
         "verified_records": outcome.verified_records,
         "kept_up": outcome.kept_up,
         "cut_short": outcome.cut_short,
+        "removed_share": outcome.removed_share,
         "ack": latencies(Kind::Ack),
         "end_to_end": latencies(Kind::EndToEnd),
         "generator_cpu_seconds": outcome.own_cpu.as_secs_f64(),

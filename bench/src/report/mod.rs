@@ -25,6 +25,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 pub use self::samples::Samples;
+pub(crate) use self::samples::grouped;
 use self::study::Study;
 pub use self::table::{Cell, Table};
 use crate::results::Results;

@@ -40,16 +40,30 @@ pub fn replace_section(page: &Path, name: &str, markdown: &str) -> Result<()> {
 /// Fills [`SECTIONS`], and saves their plots in `performance/` beside the page.
 pub fn write(results: &Results, page: &Path) -> Result<()> {
     check(page, &SECTIONS)?;
+    let mut sections = SECTIONS.into_iter().zip(sections(results, page)?);
+    sections.try_for_each(|(name, blocks)| replace_section(page, name, &joined(blocks)))
+}
+
+/// Puts all of that in one section, with the targets first.
+pub fn write_as_one(results: &Results, page: &Path, section: &str) -> Result<()> {
+    check(page, &[section])?;
+    let [method, targets, figures] = sections(results, page)?;
+    replace_section(page, section, &joined([targets, method, figures].concat()))
+}
+
+/// The blocks of each of [`SECTIONS`].
+fn sections(results: &Results, page: &Path) -> Result<[Vec<String>; 3]> {
     let mut figures = vec![tables::ceilings(results).markdown()];
     for (index, study) in Study::all(results).iter().enumerate() {
         figures.extend(workload(index, study, page)?);
     }
     let method = vec![tables::method(results).markdown(), tables::modes(results).markdown()];
-    let sections = [method, vec![targets::table(results).markdown()], figures];
-    SECTIONS.into_iter().zip(sections).try_for_each(|(name, mut blocks)| {
-        blocks.retain(|block| !block.trim().is_empty());
-        replace_section(page, name, &blocks.join("\n"))
-    })
+    Ok([method, vec![targets::table(results).markdown()], figures])
+}
+
+fn joined(mut blocks: Vec<String>) -> String {
+    blocks.retain(|block| !block.trim().is_empty());
+    blocks.join("\n")
 }
 
 fn workload(index: usize, study: &Study, page: &Path) -> Result<Vec<String>> {

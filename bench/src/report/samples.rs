@@ -63,7 +63,7 @@ pub(super) fn rounded(value: f64) -> String {
     }
 }
 
-pub(super) fn grouped(count: u64) -> String {
+pub(crate) fn grouped(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
         _ => format!("{},{:03}", grouped(count / 1000), count % 1000),

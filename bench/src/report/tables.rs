@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use bytesize::MIB;
+
 use super::figure::Figure::{self, *};
-use super::figure::{Kind, MIB, P50, P99, P99_9, PERCENTILES};
+use super::figure::{Kind, P50, P99, P99_9, PERCENTILES};
 use super::samples::grouped;
 use super::study::{Case, Study, mode_warning};
 use super::{Cell, Samples, Table, caveats};
@@ -62,7 +64,7 @@ pub(super) fn ceilings(results: &Results) -> Table {
 }
 
 pub(super) fn ceiling_mib(results: &Results, speed: fn(&Ceiling) -> f64) -> Samples {
-    results.ceilings.iter().map(|ceiling| speed(ceiling) / MIB).collect()
+    results.ceilings.iter().map(|ceiling| speed(ceiling) / MIB as f64).collect()
 }
 
 /// Throughput and cost, then each kind of latency, with ratios.
@@ -106,7 +108,7 @@ pub(super) fn in_brief(study: &Study) -> Table {
 
 fn throughput(study: &Study) -> Vec<Figure> {
     let consumed = (study.workload.consumer_groups > 0).then_some(ConsumedMib);
-    [ProducedMib, ProducedRecords].into_iter().chain(consumed).collect()
+    [ProducedMib, ProducedRecords].into_iter().chain(consumed).chain([RemovedPercent]).collect()
 }
 
 const LABELS: [&str; 3] = ["Mode", "Offered/s", "Broker"];

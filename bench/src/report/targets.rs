@@ -1,14 +1,16 @@
 //! What Skidway sets out to do on the built-in workloads, and whether it did.
 
+use bytesize::{GIB, MIB};
+
 use self::Baseline::*;
 use self::Bound::*;
 use self::Check::*;
 use super::figure::Figure::{self, *};
-use super::figure::{GIB, Kind, MIB, P99, P99_9};
+use super::figure::{Kind, P99, P99_9};
 use super::samples::{percent, rounded};
 use super::study::{Case, Study, at_rate};
 use super::tables::ceiling_mib;
-use super::{Cell, Table};
+use super::{Cell, Samples, Table};
 use crate::results::{KAFKA, Mode, Results, SKIDWAY};
 
 /// A workload, the modes in which it applies, the target in words, and its check.
@@ -19,10 +21,11 @@ const SYNCED: &[Mode] = &[Mode::Synced];
 const BOTH: &[Mode] = &[Mode::Timed, Mode::Synced];
 const ACK_P99: Figure = Latency(Kind::Ack, P99);
 const ACK_P99_9: Figure = Latency(Kind::Ack, P99_9);
-const UNDISTURBED: &str = "ingest";
+const INGEST: Baseline = Undisturbed("ingest");
+const UPDATES: Baseline = Undisturbed("updates");
 
 #[rustfmt::skip]
-const TARGETS: [Target; 12] = [
+const TARGETS: [Target; 14] = [
     Target("bulk", TIMED, "At least 1.5× Kafka's throughput",
         Ratio(ProducedMib, Kafka, AtLeast(1.5))),
     Target("bulk", TIMED, "At most a third of Kafka's CPU per GiB",
@@ -44,15 +47,25 @@ const TARGETS: [Target; 12] = [
     Target("backlog", BOTH, "Drains at 70% or more of the disk's spare reads",
         ShareOfSpareRead(AtLeast(0.7))),
     Target("backlog", BOTH, "Ack p99 at most 2× that of undisturbed ingest",
-        Ratio(ACK_P99, Undisturbed, AtMost(2.0))),
+        Ratio(ACK_P99, INGEST, AtMost(2.0))),
     Target("rolls", BOTH, "Ack p99.9 at most 1.5× that of undisturbed ingest",
-        Ratio(ACK_P99_9, Undisturbed, AtMost(1.5))),
+        Ratio(ACK_P99_9, INGEST, AtMost(1.5))),
+    Target("retention", BOTH, "Ack p99 at most 2× that of undisturbed updates",
+        DuringCleanup(ACK_P99, UPDATES, AtMost(2.0))),
+    Target("compaction", BOTH, "Ack p99 at most 2× that of undisturbed updates",
+        DuringCleanup(ACK_P99, UPDATES, AtMost(2.0))),
 ];
 
 #[derive(Clone, Copy)]
 enum Check {
     Ratio(Figure, Baseline, Bound),
-    ThroughputOrDisk { ratio: f64, disk_bound_ratio: f64, disk_share: f64 },
+    /// A ratio that counts only if cleanup ran throughout. Its range over the rounds is given too.
+    DuringCleanup(Figure, Baseline, Bound),
+    ThroughputOrDisk {
+        ratio: f64,
+        disk_bound_ratio: f64,
+        disk_share: f64,
+    },
     ConsumerCpu(Bound),
     ShareOfSpareRead(Bound),
 }
@@ -61,8 +74,8 @@ enum Check {
 enum Baseline {
     Kafka,
     TimedKafka,
-    /// The same broker, mode and rate, with nothing else going on.
-    Undisturbed,
+    /// The same broker, mode and rate, under a workload with nothing else going on.
+    Undisturbed(&'static str),
 }
 
 #[derive(Clone, Copy)]
@@ -92,11 +105,10 @@ pub(super) struct Finding {
 /// Leaves out the targets whose trials are absent.
 pub(super) fn judge(results: &Results) -> Vec<Judged> {
     let studies = Study::all(results);
-    let study = |name| studies.iter().find(|study| study.workload.name == name);
     let mut judged = Vec::new();
     for Target(workload, modes, target, check) in TARGETS {
-        let Some(own) = study(workload) else { continue };
-        let evidence = Evidence { results, own, undisturbed: study(UNDISTURBED) };
+        let Some(own) = named(&studies, workload) else { continue };
+        let evidence = Evidence { results, own, studies: &studies };
         for case in own.cases.iter().filter(|case| case.broker == SKIDWAY) {
             if let Some(mode) = case.mode.filter(|mode| modes.contains(mode))
                 && let Some(mut finding) = evidence.check(check, case)
@@ -131,7 +143,7 @@ pub(super) fn table(results: &Results) -> Table {
 struct Evidence<'a> {
     results: &'a Results,
     own: &'a Study<'a>,
-    undisturbed: Option<&'a Study<'a>>,
+    studies: &'a [Study<'a>],
 }
 
 impl Evidence<'_> {
@@ -148,6 +160,18 @@ impl Evidence<'_> {
                 let ratio = ours.samples(figure).ratio_to(&baseline.samples(figure))?;
                 bound.judge(ratio, format!("{}×", rounded(ratio)))
             }
+            DuringCleanup(figure, baseline, bound) => {
+                let mut finding = self.check(Ratio(figure, baseline, bound), ours)?;
+                if ours.trials.iter().any(|trial| trial.outcome.lacks_cleanup()) {
+                    return Some(Finding::unsettled("too little was removed in the window"));
+                }
+                let ratios = ratios_by_round(figure, ours, self.baseline(baseline, ours)?);
+                if let Some((least, most)) = ratios.range().filter(|(least, most)| least < most) {
+                    finding.measured +=
+                        &format!(" ({}–{} by round)", rounded(least), rounded(most));
+                }
+                finding
+            }
             ThroughputOrDisk { ratio, disk_bound_ratio, disk_share: least_share } => {
                 let mut finding = self.check(Ratio(ProducedMib, Kafka, AtLeast(ratio)), ours)?;
                 if let Some(share) = disk_share(ProducedMib, |ceiling| ceiling.synced_write) {
@@ -160,7 +184,7 @@ impl Evidence<'_> {
             }
             ConsumerCpu(bound) => {
                 let theirs = self.baseline(Kafka, ours)?;
-                let idle = [self.baseline(Undisturbed, ours)?, self.baseline(Undisturbed, theirs)?];
+                let idle = [self.baseline(INGEST, ours)?, self.baseline(INGEST, theirs)?];
                 if !idle.iter().chain(&[ours, theirs]).all(|case| case.kept_up()) {
                     return Some(Finding::unsettled("a run did not keep up"));
                 }
@@ -182,15 +206,27 @@ impl Evidence<'_> {
         match baseline {
             Kafka => self.own.case(case.mode, case.rate, KAFKA),
             TimedKafka => self.own.case(Some(Mode::Timed), case.rate, KAFKA),
-            Undisturbed => self.undisturbed?.case(case.mode, case.rate, case.broker),
+            Undisturbed(name) => named(self.studies, name)?.case(case.mode, case.rate, case.broker),
         }
     }
+}
+
+fn named<'a>(studies: &'a [Study<'a>], workload: &str) -> Option<&'a Study<'a>> {
+    studies.iter().find(|study| study.workload.name == workload)
+}
+
+fn ratios_by_round(figure: Figure, case: &Case, baseline: &Case) -> Samples {
+    let ratios = case.trials.iter().filter_map(|trial| {
+        let twin = baseline.trials.iter().find(|twin| twin.round == trial.round)?;
+        Some(figure.of(trial)? / figure.of(twin)?)
+    });
+    ratios.collect()
 }
 
 /// The CPU seconds that consumers add for each GiB that they read.
 fn consumer_cpu(with: &Case, without: &Case) -> Option<f64> {
     let added = with.samples(CpuShare).median()? - without.samples(CpuShare).median()?;
-    let gib_per_second = with.samples(ConsumedMib).median()? * MIB / GIB;
+    let gib_per_second = with.samples(ConsumedMib).median()? * MIB as f64 / GIB as f64;
     Some(added / gib_per_second).filter(|cost| cost.is_finite())
 }
 

@@ -1,6 +1,7 @@
 //! A drive and two CPUs, one for a broker and one for the load, on which trials are run.
 
 mod probe;
+pub(crate) mod rivals;
 
 use std::path::PathBuf;
 
@@ -9,15 +10,22 @@ use bytesize::ByteSize;
 use clap::{Args, value_parser};
 
 use self::probe::Probe;
+use crate::load::Observer;
 use crate::options::{Load, Setting, setting};
 use crate::process::{allowed_cpus, on_cpu};
 use crate::progress::Progress;
-use crate::results::{Mode, SKIDWAY, Trial};
+use crate::results::{Mode, SKIDWAY, Trial, Usage};
 use crate::workload::Workload;
 use crate::{Broker, Launch, Skidway, disk};
 
 /// Half of it holds two journals.
 const MIN_BUDGET: ByteSize = ByteSize::gib(1);
+
+/// The modes of equal durability, each with the setting that gives it to all of a broker's topics.
+pub(crate) const MATCHED_BROKERS: [(Mode, (&str, &str)); 2] = [
+    (Mode::Synced, ("log.flush.interval.messages", "1")),
+    (Mode::Timed, ("log.flush.interval.ms", "1000")),
+];
 
 #[derive(Args, Debug)]
 #[group(skip)]
@@ -31,8 +39,6 @@ pub(crate) struct Options {
     /// A setting of Skidway; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     pub(crate) skidway: Vec<Setting>,
-    #[command(flatten)]
-    pub(crate) load: Load,
 }
 
 pub(crate) struct Rig<'a> {
@@ -56,15 +62,21 @@ impl<'a> Rig<'a> {
         let [load_cpu, .., broker_cpu] = allowed_cpus()?[..] else {
             bail!("this benchmark needs two CPUs: one for the broker and one for the load");
         };
-        let (dir, budget) = (&options.dir, options.load.disk_budget);
-        ensure!(budget >= MIN_BUDGET, "a broker needs a --disk-budget of {MIN_BUDGET} or more");
-        let free = ByteSize(disk::free_bytes(dir)?);
-        ensure!(free >= budget, "{dir:?} has {free} free; lower --disk-budget from {budget}");
         let (skidway, progress) = (Skidway::find()?, Progress::new());
         Ok(Self { options, skidway, broker_cpu, load_cpu, progress })
     }
 
-    pub(crate) fn launch(&self, settings: Vec<Setting>) -> Launch {
+    /// For workloads, which need room for their disk budget.
+    pub(crate) fn for_load(options: &'a Options, load: &Load) -> Result<Self> {
+        let (dir, budget) = (&options.dir, load.disk_budget);
+        ensure!(budget >= MIN_BUDGET, "a broker needs a --disk-budget of {MIN_BUDGET} or more");
+        let free = ByteSize(disk::free_bytes(dir)?);
+        ensure!(free >= budget, "{dir:?} has {free} free; lower --disk-budget from {budget}");
+        Self::new(options)
+    }
+
+    pub(crate) fn launch(&self, settings: &[(&str, &str)]) -> Launch {
+        let settings = owned(settings).collect();
         Launch { dir: self.options.dir.clone(), settings, cpu: Some(self.broker_cpu) }
     }
 
@@ -79,34 +91,57 @@ impl<'a> Rig<'a> {
     pub(crate) fn measure(
         &self,
         subject: &Subject,
+        load: &Load,
         workload: &Workload,
         mode: Mode,
         round: u32,
     ) -> Result<Vec<Trial>> {
-        let Subject { name, broker, is_apart } = subject;
-        let task = format!("round {round}, {}, {mode}, {name}", workload.name);
-        self.progress.begin(task.clone());
         let mut workload = workload.clone();
-        let durability = durability(mode).map(|(key, value)| (key.to_owned(), value.to_owned()));
-        workload.topic_settings.extend(durability);
-
-        let target = self.options.load.target(vec![broker.address().to_string()]);
-        let mut probe = Probe::new(broker, &self.progress)?;
-        let mut run = || target.run(&workload, &mut probe);
-        let outcomes = if *is_apart { on_cpu(self.load_cpu, run)? } else { run() };
-        let outcomes =
-            outcomes.with_context(|| format!("{task} failed. {}", broker.last_words()))?;
-        let trials = outcomes.into_iter().zip(probe.usages).map(|((outcome, is_probe), usage)| {
-            let (workload, broker) = (workload.name.clone(), (*name).to_owned());
+        workload.topic_settings.extend(owned(durability(mode).as_slice()));
+        let target = load.target(vec![subject.broker.address().to_string()]);
+        let task = format!("round {round}, {}, {mode}", workload.name);
+        let (outcomes, usages) =
+            self.watch(subject, &task, |probe| target.run(&workload, probe))?;
+        let trials = outcomes.into_iter().zip(usages).map(|((outcome, is_probe), usage)| {
+            let (workload, broker) = (workload.name.clone(), subject.name.to_owned());
             let usage = Some(usage);
             Trial { workload, mode: Some(mode), broker, round, is_probe, outcome, usage }
         });
         Ok(trials.inspect(|trial| self.progress.keep(trial)).collect())
     }
+
+    /// Runs `offer` on the load's CPU, and adds what the broker used in each window that it opened.
+    pub(crate) fn watch<T>(
+        &self,
+        subject: &Subject,
+        task: &str,
+        offer: impl FnOnce(&mut dyn Observer) -> Result<T>,
+    ) -> Result<(T, Vec<Usage>)> {
+        let Subject { name, broker, is_apart } = subject;
+        let task = format!("{task}, {name}");
+        self.progress.begin(task.clone());
+        let mut probe = Probe::new(broker, &self.progress)?;
+        let run = || offer(&mut probe);
+        let found = if *is_apart { on_cpu(self.load_cpu, run)? } else { run() };
+        let found = found.with_context(|| format!("{task} failed. {}", broker.last_words()))?;
+        Ok((found, probe.usages))
+    }
+}
+
+/// Reversed in every other round, so that nothing gains from its place.
+pub(crate) fn in_turn<T>(mut order: Vec<T>, round: u32) -> Vec<T> {
+    if round.is_multiple_of(2) {
+        order.reverse();
+    }
+    order
+}
+
+pub(crate) fn owned(settings: &[(&str, &str)]) -> impl Iterator<Item = Setting> {
+    settings.iter().map(|&(key, value)| (key.to_owned(), value.to_owned()))
 }
 
 /// The topic setting that means the same to both brokers.
-pub(crate) fn durability(mode: Mode) -> Option<(&'static str, &'static str)> {
+fn durability(mode: Mode) -> Option<(&'static str, &'static str)> {
     match mode {
         Mode::Timed => Some(("flush.ms", "1000")),
         Mode::Synced => Some(("flush.messages", "1")),

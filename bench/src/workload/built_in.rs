@@ -7,8 +7,20 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
-    "bulk", "thin", "keyed", "trickle", "steady", "ladder", "search", "ingest", "tail", "backlog",
-    "rolls"
+    "bulk",
+    "thin",
+    "keyed",
+    "trickle",
+    "steady",
+    "ladder",
+    "search",
+    "ingest",
+    "tail",
+    "backlog",
+    "rolls",
+    "updates",
+    "retention",
+    "compaction"
 ];
 
 /// In the order that they are best run and shown.

@@ -3,21 +3,26 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use bytesize::MIB;
 use skidway_storage::batch::Codec;
 
 use super::value::{self, choice, count, duration, show_duration, show_size, size};
-use super::{Acks, MIN_RECORD_BYTES, Workload};
+use super::{Acks, Cleanup, MIN_RECORD_BYTES, Workload};
 
 /// Over all groups. Each is a thread.
 pub(super) const MAX_CONSUMERS: usize = 10_000;
 const TOPIC_PREFIX: &str = "topic.";
 
 const MAX_TOPIC_SETTINGS: usize = 100;
-const MIB: u64 = 1 << 20;
 const MINUTE: Duration = Duration::from_secs(60);
 const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const ACKS: [(&str, Acks); 4] =
     [("0", Acks::None), ("1", Acks::Leader), ("all", Acks::All), ("-1", Acks::All)];
+const CLEANUPS: [(&str, Cleanup); 3] = [
+    ("none", Cleanup::None),
+    ("retention", Cleanup::Retention),
+    ("compaction", Cleanup::Compaction),
+];
 
 pub(super) struct Key {
     pub(super) name: &'static str,
@@ -60,6 +65,7 @@ pub(super) const SETTINGS: &[Key] = &[
     key!("consumers", consumers, |t| count(t, 1..=MAX_CONSUMERS)),
     key!("partitions", partitions, |t| count(t, 1..=1_000_000)),
     key!("replicas", replicas, |t| count(t, 1..=100)),
+    key!("cleanup", cleanup, |t| choice(t, &CLEANUPS), show_cleanup),
     key!("backlog", backlog_bytes, |t| size(t, 0..=1 << 50), show_size),
     key!("warm_up", warm_up, |t| duration(t, Duration::ZERO..=WEEK), show_duration),
     key!("duration", duration, |t| duration(t, Duration::from_millis(10)..=WEEK), show_duration),
@@ -85,6 +91,10 @@ pub(super) fn set(workload: &mut Workload, name: &str, text: &str) -> Result<()>
         Some((..=2, near)) => bail!("there is no such key; did you mean {near}?"),
         _ => bail!("there is no such key; the keys are {} and {TOPIC_PREFIX}*", names.join(", ")),
     }
+}
+
+fn show_cleanup(cleanup: &Cleanup) -> String {
+    format!("{cleanup:?}").to_lowercase()
 }
 
 fn show_acks(acks: &Acks) -> String {

@@ -7,7 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Acks, Workload, built_in, built_in_names, keys, open_messaging, toml_file, value};
+use super::{
+    Acks, Cleanup, Workload, built_in, built_in_names, keys, open_messaging, toml_file, value,
+};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A broker remembers this many batches of each producer.
@@ -59,6 +61,11 @@ impl Workload {
         ensure!(
             !self.idempotent || self.allows_idempotence(),
             "idempotent = true needs acks = all and in_flight of at most {MAX_IDEMPOTENT_IN_FLIGHT}"
+        );
+        // Among several producers, only the broker knows whose write to a key came last.
+        ensure!(
+            self.cleanup != Cleanup::Compaction || (self.keys > 0 && self.producers == 1),
+            "cleanup = compaction needs keys, and only one producer"
         );
         let streams = self.producers * self.partitions;
         for (what, product, most) in [

@@ -55,6 +55,8 @@ pub struct Workload {
     pub partitions: usize,
     pub replicas: i16,
     pub topic_settings: BTreeMap<String, String>,
+    /// What the topic's settings are meant to set off. The audit allows for it, and a run measures it.
+    pub cleanup: Cleanup,
     /// Written first, at full speed. Consumers then start with the measurement, which ends early
     /// if they have read this much.
     pub backlog_bytes: u64,
@@ -77,6 +79,15 @@ pub enum Acks {
     None = 0,
     Leader = 1,
     All = -1,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cleanup {
+    None,
+    /// Removes the start of a partition.
+    Retention,
+    /// Removes any record but the latest of its key.
+    Compaction,
 }
 
 impl Default for Workload {
@@ -102,6 +113,7 @@ impl Default for Workload {
             partitions: 16,
             replicas: 1,
             topic_settings: BTreeMap::new(),
+            cleanup: Cleanup::None,
             backlog_bytes: 0,
             warm_up: Duration::from_secs(3),
             duration: Duration::from_secs(10),

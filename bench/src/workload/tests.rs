@@ -88,6 +88,7 @@ fn a_file_sets_every_field_and_the_facts_set_them_again() {
         consumers = 4
         partitions = 12
         replicas = 3
+        cleanup = "retention"
         backlog = "5GiB"
         warm_up = 0
         duration = "1m 30s"
@@ -116,6 +117,7 @@ fn a_file_sets_every_field_and_the_facts_set_them_again() {
         partitions: 12,
         replicas: 3,
         topic_settings: topic.map(|(key, value)| (key.to_owned(), value.to_owned())).into(),
+        cleanup: Cleanup::Retention,
         backlog_bytes: 5 << 30,
         warm_up: Duration::ZERO,
         duration: Duration::from_secs(90),
@@ -146,6 +148,17 @@ fn every_built_in_file_loads_by_its_name_and_says_what_it_is() {
         let workload = load(name, &[]).unwrap();
         assert_eq!(workload.name, name);
         assert!(workload.about.ends_with('.'), "{name}");
+    }
+}
+
+#[test]
+fn retention_and_compaction_offer_the_very_load_of_their_twin() {
+    let twin = load("updates", &[]).unwrap();
+    for (name, setting) in [("retention", "retention.bytes"), ("compaction", "cleanup.policy")] {
+        let mut disturbed = load(name, &[]).unwrap();
+        disturbed.topic_settings.remove(setting).unwrap();
+        let (name, about) = (twin.name.clone(), twin.about.clone());
+        assert_eq!(Workload { name, about, cleanup: Cleanup::None, ..disturbed }, twin);
     }
 }
 
@@ -215,6 +228,8 @@ fn an_error_names_the_file_the_key_and_the_cause() {
             "producers = 1000\npartitions = 10000\nconsumer_groups = 11",
             "producers x partitions x consumer_groups is 110000000",
         ),
+        ("cleanup = 'compaction'", "cleanup = compaction needs keys"),
+        ("base = 'compaction'\nproducers = 2", "cleanup = compaction needs keys, and only one"),
         ("\n", "it is empty"),
         (&"#".repeat((1 << 20) + 1), "it is larger than"),
     ] {

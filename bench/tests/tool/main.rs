@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use skidway_bench::load::{Observer, Target};
 use skidway_bench::results::Outcome;
 use skidway_bench::wait;
-use skidway_bench::workload::{Acks, Rate, Workload};
+use skidway_bench::workload::{Acks, Cleanup, Rate, Workload};
 use skidway_client::{Connection, request};
 use skidway_harness::{Broker, Setup};
 use skidway_storage::batch::Codec;
@@ -208,28 +208,83 @@ fn an_address_with_no_broker_is_named() {
 fn on_rig(arguments: &[&str], dir: &Path) -> Command {
     setup();
     let mut command = Command::new(TOOL);
-    command.args(arguments).args(["--set", "rate=500", "--rounds", "1", "--dir"]).arg(dir);
-    command.args(["--disk-budget", "1GiB", "--skidway", "skidway.journal.bytes=4194304"]);
+    command.args(arguments).args(["--rounds", "1", "--dir"]).arg(dir);
+    command.args(["--skidway", "skidway.journal.bytes=4194304"]);
     command
 }
 
+/// One that offers them workloads.
+fn loading_rig(arguments: &[&str], dir: &Path) -> Command {
+    let mut command = on_rig(arguments, dir);
+    command.args(["--set", "rate=500", "--disk-budget", "1GiB"]);
+    command
+}
+
+/// What the command writes into an empty section of a page.
+fn section_from(mut command: Command, name: &str) -> String {
+    let dir = scratch();
+    let page = dir.path().join("page.md");
+    fs::write(&page, format!("<!-- begin {name} -->\n<!-- end {name} -->\n")).unwrap();
+    let output = command.arg("--page").arg(&page).output().unwrap();
+    assert!(output.status.success(), "{}", printed(&output));
+    fs::read_to_string(page).unwrap()
+}
+
 fn comparison(dir: &Path) -> Command {
-    on_rig(&["compare", "steady", "--only", "skidway", "--mode", "timed"], dir)
+    loading_rig(&["compare", "steady", "--only", "skidway", "--mode", "timed"], dir)
 }
 
 #[test]
 fn the_experiments_fill_their_sections_of_a_page() {
     let dir = scratch();
-    let page = dir.path().join("page.md");
-    let section = |name| format!("<!-- begin {name} -->\n<!-- end {name} -->\n");
-    fs::write(&page, ["journal", "cores"].map(section).concat()).unwrap();
-    for arguments in [&["journal", "--partitions", "3", "--appends", "4KiB"][..], &["cores"]] {
-        let mut command = on_rig(arguments, dir.path());
-        let output = command.args(BRIEF).arg("--page").arg(&page).output().unwrap();
-        assert!(output.status.success(), "{}", printed(&output));
+    let journal = ["journal", "--partitions", "3", "--appends", "4KiB"];
+    for (arguments, row) in [(&journal[..], "| 3 | 4.0 KiB |"), (&["cores"], "| ingest |")] {
+        let mut command = loading_rig(arguments, dir.path());
+        command.args(BRIEF);
+        let section = section_from(command, arguments[0]);
+        assert!(section.contains(row), "{section}");
     }
-    let page = fs::read_to_string(page).unwrap();
-    assert!(page.contains("| 3 | 4.0 KiB |") && page.contains("| ingest |"), "{page}");
+}
+
+#[test]
+fn commits_are_compared_with_produces_in_both_modes() {
+    let dir = scratch();
+    let arguments = ["commits", "--only", "skidway", "--clients", "3", "--duration", "100ms"];
+    let section = section_from(on_rig(&arguments, dir.path()), "commits");
+    for mode in ["timed", "synced"] {
+        assert!(section.contains(&format!("| {mode} | 3 | Skidway | Produce |")), "{section}");
+    }
+    assert_eq!(section.matches("| OffsetCommit |").count(), 2, "{section}");
+}
+
+#[test]
+fn offsets_are_reloaded_after_a_kill_at_each_history() {
+    let dir = scratch();
+    let mut command = on_rig(&["reload", "--only", "skidway"], dir.path());
+    command.args(["--groups", "20", "--partitions", "5", "--histories", "3,1"]);
+    let section = section_from(command, "reload");
+    for part in ["with 100 live offsets", "| Skidway | 1 |", "| Skidway | 3 |"] {
+        assert!(section.contains(part), "{section}");
+    }
+    assert_eq!(files_in(dir.path()), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn overwrites_are_measured_and_leave_nothing() {
+    let dir = scratch();
+    let mut command = Command::new(TOOL);
+    command.args(["overwrite", "--rounds", "1", "--size", "2MiB", "--dir"]).arg(dir.path());
+    let section = section_from(command, "overwrite");
+    assert_eq!(section.matches("× |").count(), 4, "{section}");
+    assert_eq!(files_in(dir.path()), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn cleanup_that_never_came_is_reported() {
+    let broker = setup().start();
+    let outcome =
+        offer(&Workload { cleanup: Cleanup::Retention, ..brief() }, broker.address(), 1 << 30);
+    assert_eq!((outcome.removed_share, outcome.lacks_cleanup()), (Some(0.0), true));
 }
 
 #[test]

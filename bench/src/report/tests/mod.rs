@@ -49,6 +49,7 @@ fn trial(workload: &str, mode: Mode, broker: &str) -> Trial {
             verified_records: 1000,
             kept_up: true,
             cut_short: false,
+            removed_share: None,
             ack: latencies(&[1000]),
             end_to_end: latencies(&[]),
             own_cpu: SECOND / 4,
@@ -91,6 +92,10 @@ impl Trial {
 
     fn round(self, round: u32) -> Self {
         Self { round, ..self }
+    }
+
+    fn removed(self, share: f64) -> Self {
+        self.with(|trial| trial.outcome.removed_share = Some(share))
     }
 
     fn probe(self) -> Self {

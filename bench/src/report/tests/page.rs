@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use super::Mode::*;
 use super::*;
-use crate::report::page::{SECTIONS, check, replace_section, write};
+use crate::report::page::{SECTIONS, check, replace_section, write, write_as_one};
 
 fn page(text: &str) -> (TempDir, PathBuf) {
     let dir = TempDir::new().unwrap();
@@ -74,6 +74,19 @@ fn a_page_gets_each_figure_once_and_a_plot_for_each_workload() {
         let path = format!("performance/{plot}.svg");
         assert_has(&text, &format!("]({path})"));
         assert_has(&fs::read_to_string(dir.path().join(path)).unwrap(), "fill=\"#FFFFFF\"");
+    }
+}
+
+#[test]
+fn a_report_in_one_section_leaves_the_standard_ones_alone() {
+    let (_dir, page) = page(&(sections(&SECTIONS) + &sections(&["own"])));
+    let run = |name| trial(name, Timed, SKIDWAY).rate(10);
+    write_as_one(&results([run("updates"), run("retention").removed(0.25)]), &page, "own").unwrap();
+    let text = fs::read_to_string(&page).unwrap();
+    assert!(text.starts_with(&sections(&SECTIONS)), "{text}");
+    for part in ["| unsettled |", "skidway-bench compare", "| 25.0 |", "removed only 25.0% as much"]
+    {
+        assert_has(&text, part);
     }
 }
 

@@ -109,6 +109,26 @@ fn a_backlog_and_rolls_are_held_against_our_own_ingest_and_the_disk() {
 }
 
 #[test]
+fn cleanup_is_held_against_its_twin_round_by_round_and_only_if_it_ran() {
+    let run =
+        |name, round, micros| trial(name, Synced, SKIDWAY).rate(10).round(round).ack_us(micros);
+    check(
+        [
+            run("updates", 1, 500),
+            run("updates", 2, 1500),
+            run("retention", 1, 1500).removed(1.0),
+            run("retention", 2, 1500).removed(0.5),
+            run("compaction", 1, 500).removed(1.0),
+            run("compaction", 2, 500).removed(0.4),
+        ],
+        &[
+            "retention Synced met: 1.50× (1.00–3.00 by round)",
+            "compaction Synced unsettled: too little was removed in the window",
+        ],
+    );
+}
+
+#[test]
 fn a_target_without_its_trials_is_left_out() {
     check(
         [

@@ -1,0 +1,5 @@
+//! What committed offsets cost a broker: to write (`commits`) and to load (`reload`).
+
+pub mod commits;
+mod groups;
+pub mod reload;

@@ -7,7 +7,7 @@ use std::env;
 
 use bytes::Bytes;
 use fastrand::Rng;
-use skidway_coordinator::{Error, Join, Joined, MemberRef, Synced, Ticket};
+use skidway_coordinator::{Caller, Error, Join, Joined, MemberRef, Synced, Ticket};
 
 use crate::desk::{Desk, PARTITIONS, REBALANCE_MS, SESSION_MS, caller, join};
 
@@ -32,6 +32,12 @@ enum Phase {
     Dead,
 }
 
+struct Commit {
+    caller: Caller,
+    serial: usize,
+    partition: u8,
+}
+
 struct World {
     rng: Rng,
     desk: Desk,
@@ -43,6 +49,8 @@ struct World {
     acknowledged: BTreeMap<i32, i64>,
     /// Those that this run of the coordinator owes an answer.
     tickets: Vec<Ticket>,
+    /// Commits that are held up on their way.
+    stragglers: Vec<Commit>,
     commits: usize,
     fenced: usize,
 }
@@ -58,6 +66,11 @@ impl World {
         }
         if self.chance(60) {
             self.crash();
+        }
+        if self.chance(10) {
+            std::mem::take(&mut self.stragglers)
+                .into_iter()
+                .for_each(|late| self.commit(late).unwrap_or(()));
         }
         let mut consumers = std::mem::take(&mut self.consumers);
         self.rng.shuffle(&mut consumers);
@@ -187,20 +200,27 @@ impl World {
 
     fn read(&mut self, consumer: &Consumer, partitions: &[u8]) -> Result<(), Error> {
         if let Some(&partition) = self.rng.choice(partitions) {
-            let outcome = self.desk.commit(
-                caller(&consumer.member, consumer.generation),
-                "a",
-                partition.into(),
-                self.desk.ms,
-            );
-            let is_owner = self.owners[&partition].1 == consumer.serial;
-            self.fenced += usize::from(!is_owner);
-            outcome?;
-            assert!(is_owner, "a commit for partition {partition} came from a former owner");
-            self.acknowledged.insert(partition.into(), self.desk.ms);
-            self.commits += 1;
+            let commit = Commit {
+                caller: caller(&consumer.member, consumer.generation),
+                serial: consumer.serial,
+                partition,
+            };
+            match self.chance(20) {
+                true => self.stragglers.push(commit),
+                false => self.commit(commit)?,
+            }
         }
         self.desk.heartbeat(&consumer.member, consumer.generation)
+    }
+
+    fn commit(&mut self, Commit { caller, serial, partition }: Commit) -> Result<(), Error> {
+        let is_owner = self.owners[&partition] == (caller.generation, serial);
+        self.fenced += usize::from(!is_owner);
+        self.desk.commit(caller, "a", partition.into(), self.desk.ms)?;
+        assert!(is_owner, "a commit for partition {partition} came from a former owner");
+        self.acknowledged.insert(partition.into(), self.desk.ms);
+        self.commits += 1;
+        Ok(())
     }
 
     fn assert_settled(&self) {
@@ -226,7 +246,7 @@ fn only_owners_commit_no_commit_is_lost_and_the_group_settles() {
         println!("SKIDWAY_SEED={seed}");
         let desk =
             Desk::with(|settings| settings.initial_rebalance_delay_ms = seed as i64 % 2 * 3000);
-        let (consumers, owners, acknowledged, tickets) = Default::default();
+        let (consumers, owners, acknowledged, tickets, stragglers) = Default::default();
         let rng = Rng::with_seed(seed);
         let mut world = World {
             rng,
@@ -237,6 +257,7 @@ fn only_owners_commit_no_commit_is_lost_and_the_group_settles() {
             owners,
             acknowledged,
             tickets,
+            stragglers,
             commits: 0,
             fenced: 0,
         };

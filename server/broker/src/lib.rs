@@ -13,6 +13,7 @@ mod error;
 mod http;
 mod huge_pages;
 mod listener;
+mod loggers;
 mod metrics;
 mod node;
 mod reconcile;
@@ -21,4 +22,5 @@ mod start;
 mod view;
 
 pub use error::Error;
+pub use loggers::Loggers;
 pub use start::{Addresses, run};

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use skidway_cluster::NodeId;
-use skidway_config::Settings;
+use skidway_cluster::{Image, NodeId};
+use skidway_config::{LiveSettings, Settings};
 use skidway_quorum::Quorum;
 use tokio::sync::{Mutex, watch};
 
 use crate::api::SessionLimits;
 use crate::core::Mailbox;
+use crate::loggers::Loggers;
 use crate::view::View;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +22,9 @@ pub(crate) enum Phase {
 
 pub(crate) struct Node {
     pub(crate) id: NodeId,
+    /// As they were at the start. The [`View`] has those that clients may change.
     pub(crate) settings: Settings,
+    pub(crate) loggers: Loggers,
     pub(crate) quorum: Quorum,
     /// By [`CoreId`](crate::core::CoreId).
     pub(crate) cores: Vec<Mailbox>,
@@ -33,17 +36,27 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(settings: Settings, quorum: Quorum, cores: Vec<Mailbox>) -> Arc<Self> {
+    pub(crate) fn new(
+        settings: Settings,
+        loggers: Loggers,
+        quorum: Quorum,
+        cores: Vec<Mailbox>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             id: NodeId(settings.node_id),
             sessions: SessionLimits::new(settings.max_incremental_fetch_session_cache_slots),
             settings,
+            loggers,
             quorum,
             cores,
             view: watch::Sender::default(),
             phase: watch::Sender::new(Phase::Recovering),
             producer_ids: Mutex::default(),
         })
+    }
+
+    pub(crate) fn settings_in(&self, image: &Image) -> LiveSettings {
+        self.settings.live(image.broker_settings(Some(self.id)), image.broker_settings(None))
     }
 
     /// Waits until the cores have acted on this version of the metadata.

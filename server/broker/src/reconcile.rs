@@ -1,4 +1,5 @@
-//! Makes the partitions on this node's disks match the metadata, then publishes the [`View`].
+//! Makes the partitions on this node's disks, and their settings, match the metadata, then
+//! publishes the [`View`].
 //!
 //! Only a recorded deletion removes a directory. A partition that cannot be found is made anew
 //! only if no log directory that might hold it is missing.
@@ -6,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use skidway_cluster::{ForgetDeleted, Image, Topic, TopicChange, TopicId};
 use skidway_storage::{
@@ -15,6 +17,7 @@ use skidway_storage::{
 use crate::Error;
 use crate::core::{Assignment, CoreId};
 use crate::node::Node;
+use crate::runtime::yield_if_needed;
 use crate::view::{Place, View};
 
 /// How many partitions each core opens or deletes at once.
@@ -112,13 +115,26 @@ impl Reconciler {
         let deleted: BTreeSet<_> = image.deleted_topics(self.node.id).collect();
         let all_gone = deleted.is_empty() || self.delete(&deleted).await;
 
-        // A topic changes only when this node registers, which is before the first image.
         let earlier = std::mem::replace(&mut self.view.image, image.clone());
-        let added = image.changes_since(&earlier).into_iter().filter_map(|change| match change {
-            TopicChange::Added(topic) => Some(topic),
-            TopicChange::Removed(_) | TopicChange::Changed { .. } => None,
-        });
-        self.open(&added.collect::<Vec<_>>(), may_create).await;
+        let defaults_changed = [None, Some(self.node.id)]
+            .into_iter()
+            .any(|broker| image.broker_settings(broker) != earlier.broker_settings(broker));
+        self.view.settings = Arc::new(self.node.settings_in(&image));
+
+        // Leader epochs change only when this node registers, which is before the first image.
+        let (mut grown, mut altered) = (Vec::new(), Vec::new());
+        for change in image.changes_since(&earlier) {
+            match change {
+                TopicChange::Added(topic) => grown.push(topic),
+                TopicChange::Changed { old, new } => {
+                    grown.extend((new.partitions.len() > old.partitions.len()).then_some(new));
+                    altered.extend((new.settings != old.settings).then_some(new));
+                }
+                TopicChange::Removed(_) => {}
+            }
+        }
+        self.reconfigure(if defaults_changed { image.topics().collect() } else { altered }).await;
+        self.open(&grown, may_create).await;
         self.node.view.send_replace(self.view.clone());
 
         if !deleted.is_empty() && all_gone && !self.lacks_a_directory {
@@ -166,22 +182,48 @@ impl Reconciler {
         all_gone
     }
 
+    /// Gives the open partitions of these topics the settings that are now in force.
+    async fn reconfigure(&self, topics: Vec<&Arc<Topic>>) {
+        let mut by_core = vec![Vec::new(); self.node.cores.len()];
+        for topic in topics {
+            let settings = Arc::new(self.view.settings.topic(&topic.settings));
+            for (index, place) in (0..).zip(self.view.places_of(topic.id)) {
+                if let Some(place) = place {
+                    let id = PartitionId { topic: topic.id.0, index };
+                    by_core[place.core.0].push((id, settings.clone()));
+                }
+            }
+        }
+        let cores =
+            self.node.cores.iter().zip(by_core).filter(|(_, partitions)| !partitions.is_empty());
+        let applied = cores.map(|(core, partitions)| {
+            core.ask(async move |core| {
+                for (id, settings) in partitions {
+                    // One that has gone offline gets them at the next start.
+                    if let Ok(replica) = core.replica(id) {
+                        replica.reconfigure(&settings);
+                    }
+                    yield_if_needed().await;
+                }
+            })
+        });
+        join_all(applied).await;
+    }
+
+    /// Opens the partitions of these topics that the view does not have yet.
     async fn open(&mut self, topics: &[&Arc<Topic>], may_create: bool) {
         let mut assignments = Vec::new();
         let mut places = BTreeMap::new();
         for topic in topics {
-            let settings =
-                self.node.settings.topic(&topic.settings).map_err(|error| error.to_string());
-            for (index, partition) in (0..).zip(&topic.partitions) {
+            let settings = self.view.settings.topic(&topic.settings);
+            let mut known = self.view.places_of(topic.id).to_vec();
+            for (index, partition) in (0..).zip(&topic.partitions).skip(known.len()) {
                 let (id, name) = (
                     PartitionId { topic: topic.id.0, index },
                     partition_dir_name(&topic.name, index),
                 );
-                match settings
-                    .clone()
-                    .and_then(|settings| Ok((settings, self.choose_dir(&name, id, may_create)?)))
-                {
-                    Ok((settings, (dir, found))) => {
+                match self.choose_dir(&name, id, may_create) {
+                    Ok((dir, found)) => {
                         let epoch = LeaderEpoch(partition.leader_epoch);
                         let place = Place { core: self.choose_core(dir), dir };
                         assignments
@@ -192,7 +234,8 @@ impl Reconciler {
                     }
                 }
             }
-            places.insert(topic.id, vec![None; topic.partitions.len()]);
+            known.resize(topic.partitions.len(), None);
+            places.insert(topic.id, known);
         }
 
         let openings = assignments.into_iter().map(async |(place, assignment)| {

@@ -6,6 +6,7 @@ use imbl::OrdMap;
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::{Image, Topic, TopicId};
+use skidway_config::LiveSettings;
 use skidway_storage::PartitionId;
 use uuid::Uuid;
 
@@ -15,6 +16,8 @@ use crate::core::CoreId;
 #[derive(Clone, Default)]
 pub(crate) struct View {
     pub(crate) image: Arc<Image>,
+    /// The node's, under those that the image has for it.
+    pub(crate) settings: Arc<LiveSettings>,
     /// For each topic in the image, by partition. `None` is a partition whose log did not open.
     pub(crate) places: OrdMap<TopicId, Arc<[Option<Place>]>>,
     /// By place in `log.dirs`.
@@ -70,9 +73,12 @@ impl View {
         Ok(self.routes_by_id(topic).to(index)?.0)
     }
 
+    pub(crate) fn places_of(&self, topic: TopicId) -> &[Option<Place>] {
+        self.places.get(&topic).map_or(&[], |places| places)
+    }
+
     fn routes_by_id(&self, topic: TopicId) -> Routes<'_> {
-        let places = self.places.get(&topic).map_or(&[][..], |places| places);
-        Routes { topic, places, online: &self.online }
+        Routes { topic, places: self.places_of(topic), online: &self.online }
     }
 }
 

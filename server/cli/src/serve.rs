@@ -5,10 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use std::{panic, process};
 
 use mimalloc::sys;
-use skidway_broker::Addresses;
+use skidway_broker::{Addresses, Loggers};
 use skidway_config::Loaded;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -16,7 +15,7 @@ use crate::settings::SettingsArgs;
 
 pub(crate) fn run(arguments: SettingsArgs) -> anyhow::Result<()> {
     let Loaded { settings, report } = arguments.load()?;
-    log_to_stderr(settings.log_level);
+    let loggers = log_to_stderr(settings.log_level);
     abort_on_panic();
     keep_freed_memory();
     for warning in report.warnings() {
@@ -25,17 +24,18 @@ pub(crate) fn run(arguments: SettingsArgs) -> anyhow::Result<()> {
     // For scripts. A broker whose output is closed serves all the same.
     let on_ready =
         |Addresses { kafka, http }| drop(writeln!(io::stdout(), "ready kafka={kafka} http={http}"));
-    Ok(skidway_broker::run(settings, on_ready)?)
+    Ok(skidway_broker::run(settings, loggers, on_ready)?)
 }
 
-fn log_to_stderr(level: Level) {
-    let ours = Targets::new().with_target("skidway", level).with_default(level.min(Level::WARN));
+fn log_to_stderr(level: Level) -> Loggers {
+    let (loggers, filter) = Loggers::new(level);
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
         .log_internal_errors(false);
-    tracing_subscriber::registry().with(lines).with(ours).init();
+    tracing_subscriber::registry().with(filter).with(lines).init();
+    loggers
 }
 
 /// The cache frees and takes memory all the time, and each page that goes back to the kernel in

@@ -3,6 +3,8 @@
 //! The records of a decision are committed all together or not at all, directly after those that
 //! made the image. The reply holds only from then on.
 
+mod alter_settings;
+mod create_partitions;
 mod create_topics;
 mod delete_topics;
 mod membership;
@@ -10,9 +12,10 @@ mod placement;
 mod producer_ids;
 mod topic_error;
 
+pub use alter_settings::{AlterSettings, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES, Owner};
+pub use create_partitions::{CreatePartitions, Growth};
 pub use create_topics::{
-    CreateTopics, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, MAX_TOPIC_SETTINGS_BYTES,
-    NewTopic, check_topic_name,
+    CreateTopics, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, NewTopic, check_topic_name,
 };
 pub use delete_topics::{DeleteTopics, ForgetDeleted, TopicRef};
 pub use membership::{FormCluster, RegisterBroker};

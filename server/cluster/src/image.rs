@@ -9,13 +9,15 @@ use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
-use crate::{Broker, ClusterId, NodeId, Record, Snapshot, Topic, TopicId};
+use crate::{Broker, ClusterId, NodeId, Overrides, Record, Snapshot, Topic, TopicId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image {
     version: u64,
     cluster_id: Option<ClusterId>,
     brokers: OrdMap<NodeId, Arc<Broker>>,
+    /// None is empty.
+    broker_settings: OrdMap<Option<NodeId>, Arc<Overrides>>,
     topics_by_id: OrdMap<TopicId, Arc<Topic>>,
     topics_by_name: OrdMap<Arc<str>, Arc<Topic>>,
     names_by_collision_key: OrdMap<String, Arc<str>>,
@@ -67,6 +69,12 @@ impl Image {
         self.brokers.values()
     }
 
+    /// What clients have set for one broker, or with `None` for all.
+    pub fn broker_settings(&self, broker: Option<NodeId>) -> &Overrides {
+        static NONE: Overrides = Overrides::new();
+        self.broker_settings.get(&broker).map_or(&NONE, |settings| settings)
+    }
+
     pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
         self.topics_by_name.get(name)
     }
@@ -78,6 +86,11 @@ impl Image {
     /// In order of name.
     pub fn topics(&self) -> impl ExactSizeIterator<Item = &Arc<Topic>> {
         self.topics_by_name.values()
+    }
+
+    /// Those from this name on, in order.
+    pub fn topics_from(&self, name: &str) -> impl Iterator<Item = &Arc<Topic>> + use<'_> {
+        self.topics_by_name.range(Arc::<str>::from(name)..).map(|(_, topic)| topic)
     }
 
     /// Over all topics.
@@ -136,6 +149,9 @@ impl Image {
     pub fn snapshot(&self) -> Snapshot {
         let mut records = Vec::from_iter(self.cluster_id.map(Record::ClusterFormed));
         records.extend(self.brokers().cloned().map(Record::BrokerRegistered));
+        for (&broker, settings) in &self.broker_settings {
+            records.push(Record::BrokerSettingsChanged { broker, settings: (**settings).clone() });
+        }
         records.extend(self.topics().cloned().map(Record::TopicCreated));
         for &(broker, topic) in &self.removals {
             records.push(Record::RemovalOrdered { broker, topic });
@@ -151,11 +167,12 @@ impl Image {
     /// The [weight](Record::weight) of a snapshot, without making one.
     pub fn weight(&self) -> usize {
         let singletons = usize::from(self.cluster_id.is_some()) + 1;
-        let records = singletons + self.brokers.len() + self.topics().len() + self.removals.len();
+        let brokers = self.brokers.len() + self.broker_settings.len();
+        let records = singletons + brokers + self.topics().len() + self.removals.len();
         records + self.partition_count
     }
 
-    fn apply(&mut self, record: &Record) -> Result<(), ReplayError> {
+    pub(crate) fn apply(&mut self, record: &Record) -> Result<(), ReplayError> {
         match *record {
             Record::ClusterFormed(id) => {
                 if self.cluster_id.replace(id).is_some() {
@@ -180,6 +197,21 @@ impl Image {
                     slot.ok_or(ReplayError::UnknownPartition(id, *index))?.clone_from(partition);
                 }
                 self.add_topic(Arc::new(topic));
+            }
+            Record::PartitionsAdded { topic: id, ref partitions } => {
+                let mut topic = Arc::unwrap_or_clone(self.take_topic(id)?);
+                topic.partitions.extend_from_slice(partitions);
+                self.add_topic(Arc::new(topic));
+            }
+            Record::TopicSettingsChanged { topic: id, ref settings } => {
+                let topic = Arc::unwrap_or_clone(self.take_topic(id)?);
+                self.add_topic(Arc::new(Topic { settings: settings.clone(), ..topic }));
+            }
+            Record::BrokerSettingsChanged { broker, ref settings } if settings.is_empty() => {
+                self.broker_settings.remove(&broker);
+            }
+            Record::BrokerSettingsChanged { broker, ref settings } => {
+                self.broker_settings.insert(broker, Arc::new(settings.clone()));
             }
             Record::TopicDeleted(id) => {
                 self.take_topic(id)?;

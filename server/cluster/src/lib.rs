@@ -10,11 +10,12 @@ mod image;
 mod record;
 
 pub use controller::{
-    AllocateProducerIds, Command, CreateTopics, Decision, DeleteTopics, ForgetDeleted, FormCluster,
-    Layout, LayoutDefaults, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS,
-    MAX_TOPIC_SETTINGS_BYTES, NewTopic, PRODUCER_ID_BLOCK, RegisterBroker, TopicError, TopicRef,
-    TopicResult, check_topic_name,
+    AllocateProducerIds, AlterSettings, Command, CreatePartitions, CreateTopics, Decision,
+    DeleteTopics, ForgetDeleted, FormCluster, Growth, Layout, LayoutDefaults,
+    MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES,
+    NewTopic, Owner, PRODUCER_ID_BLOCK, RegisterBroker, TopicError, TopicRef, TopicResult,
+    check_topic_name,
 };
 pub use id::{ClusterId, NodeId, ParseIdError, TopicId};
 pub use image::{Image, ReplayError, TopicChange};
-pub use record::{Broker, Endpoint, Partition, Record, Snapshot, Topic};
+pub use record::{Broker, Endpoint, Overrides, Partition, Record, Snapshot, Topic};

@@ -10,6 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ClusterId, NodeId, TopicId};
 
+/// The settings that clients have given to a topic or to brokers, by name.
+pub type Overrides = BTreeMap<String, String>;
+
+/// About what a partition takes to store.
+const BYTES_PER_WEIGHT: usize = 64;
+
 /// One change to the metadata. It states an outcome, so replaying it takes no decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +28,21 @@ pub enum Record {
     PartitionsChanged {
         topic: TopicId,
         partitions: Vec<(usize, Partition)>,
+    },
+    /// They follow the topic's last partition.
+    PartitionsAdded {
+        topic: TopicId,
+        partitions: Vec<Partition>,
+    },
+    /// Replaces all of the topic's settings.
+    TopicSettingsChanged {
+        topic: TopicId,
+        settings: Overrides,
+    },
+    /// Replaces all the settings of one broker, or all those that brokers share.
+    BrokerSettingsChanged {
+        broker: Option<NodeId>,
+        settings: Overrides,
     },
     TopicDeleted(TopicId),
     /// `broker` is to remove its directories of a deleted topic.
@@ -46,9 +67,17 @@ impl Record {
         1 + match self {
             Self::TopicCreated(topic) => topic.partitions.len(),
             Self::PartitionsChanged { partitions, .. } => partitions.len(),
+            Self::PartitionsAdded { partitions, .. } => partitions.len(),
+            Self::TopicSettingsChanged { settings, .. } => {
+                settings_bytes(settings) / BYTES_PER_WEIGHT
+            }
             _ => 0,
         }
     }
+}
+
+pub(crate) fn settings_bytes(settings: &Overrides) -> usize {
+    settings.iter().map(|(name, value)| name.len() + value.len()).sum()
 }
 
 /// An image as the fewest records that build it.
@@ -79,7 +108,7 @@ pub struct Topic {
     pub name: Arc<str>,
     pub id: TopicId,
     /// Only the settings that override the broker's.
-    pub settings: BTreeMap<String, String>,
+    pub settings: Overrides,
     /// By partition index, and never empty.
     pub partitions: Vec<Partition>,
 }

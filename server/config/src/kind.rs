@@ -13,6 +13,8 @@ pub enum Kind {
     Form(Form),
     Text,
     Path,
+    /// The name of a Java class.
+    Class,
     Secret,
     List(&'static Kind),
 }
@@ -99,7 +101,7 @@ impl Kind {
                 })
                 .map(|choice| Value::Text((*choice).to_owned())),
             Self::Form(form) => (form.accepts)(text).then(|| Value::Text(text.to_owned())),
-            Self::Text | Self::Path => Some(Value::Text(text.to_owned())),
+            Self::Text | Self::Path | Self::Class => Some(Value::Text(text.to_owned())),
             Self::Secret => Some(Value::Secret(Secret(text.to_owned()))),
             Self::List(_) if text.is_empty() => Some(Value::List(Vec::new())),
             Self::List(_) => Some(self.parse_items(text.split(','), dialect)?),
@@ -124,7 +126,7 @@ impl Kind {
     pub(crate) fn is_free_text(&self) -> bool {
         match self {
             Self::List(item) => item.is_free_text(),
-            _ => matches!(self, Self::Text | Self::Path | Self::Secret),
+            _ => matches!(self, Self::Text | Self::Path | Self::Class | Self::Secret),
         }
     }
 
@@ -137,7 +139,7 @@ impl Kind {
             Self::Ratio => "a number from 0 to 1".to_owned(),
             Self::Choice(choices) => format!("one of {}", choices.join(", ")),
             Self::Form(form) => form.looks_like.to_owned(),
-            Self::Text | Self::Secret => "text".to_owned(),
+            Self::Text | Self::Class | Self::Secret => "text".to_owned(),
             Self::Path => "a path".to_owned(),
             Self::List(item) => format!("a list, each item {}", item.expected()),
         }

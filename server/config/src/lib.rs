@@ -3,12 +3,16 @@
 //! [`load`] reads entries from a file, the environment and flags (`source`), finds each in the
 //! [`table`] and parses it (`resolve`), checks the settings against each other (`listeners`,
 //! `quorum`, `settings`), and says what became of every entry (`report`).
+//! Clients then lay their own values over those (`live`, `change`) and read them back (`describe`).
 //! The crate knows nothing of storage or the wire.
 
 mod address;
+mod change;
+mod describe;
 mod groups;
 mod kind;
 mod listeners;
+mod live;
 mod quorum;
 mod reference;
 mod report;
@@ -20,20 +24,20 @@ mod topic;
 mod value;
 
 pub use crate::address::Address;
+pub use crate::change::{Change, Edit, SettingError};
+pub use crate::describe::{Entry, Source, Synonym};
 pub use crate::groups::{GroupSettings, MigrationPolicy};
 pub use crate::kind::{Form, Integer, Kind, Width};
 pub use crate::listeners::Listener;
+pub use crate::live::{LiveSettings, Overrides, Reach};
 pub use crate::reference::reference;
 pub use crate::report::{Finding, Refusal, Report};
 pub use crate::resolve::Assignment;
 pub use crate::settings::Settings;
 pub use crate::source::{Origin, Sources};
 pub use crate::table::{Scope, Setting, StandIn, Support, table};
-pub use crate::topic::{
-    CleanupPolicy, Compression, Flush, TimestampType, TopicEntry, TopicError, TopicSettings,
-    TopicSource,
-};
-pub use crate::value::{Secret, Value};
+pub use crate::topic::{CleanupPolicy, Compression, Flush, TimestampType, TopicSettings};
+pub use crate::value::{Secret, Value, printable};
 
 #[derive(Debug)]
 pub struct Loaded {

@@ -7,7 +7,7 @@ const HEAD: &str = include_str!("reference.md");
 /// The settings reference, in Markdown.
 pub fn reference() -> String {
     let sections = SECTIONS.iter().map(|Section { title, settings }| {
-        let is_bare = |setting: &Setting| setting.default.is_none() && advice(setting).is_some();
+        let is_bare = |setting: &Setting| !setting.live && advice(setting).is_some();
         let body = if settings.iter().all(is_bare) { lists(settings) } else { rows(settings) };
         format!("\n## {title}\n\n{}\n", body.trim_end())
     });
@@ -17,7 +17,7 @@ pub fn reference() -> String {
 fn advice(setting: &Setting) -> Option<&'static str> {
     match setting.support {
         Support::NoEffect(advice) | Support::Refused(advice) => Some(advice),
-        Support::Applied | Support::NotEnforced(_) => None,
+        Support::Applied => None,
     }
 }
 
@@ -44,23 +44,13 @@ fn rows(settings: &[Setting]) -> String {
 }
 
 fn cells(setting: &Setting) -> Vec<String> {
-    let stands_in =
-        setting.stands_in.map(|other| format!("Used when `{}` is not set.", other.name));
-    let support = match setting.support {
-        Support::Applied => None,
-        Support::NotEnforced(result) => Some(format!("**Not enforced yet.** {result}")),
-        Support::NoEffect(advice) => Some(format!("**No effect.** {advice}")),
-        Support::Refused(advice) => Some(format!("**Refused.** {advice}")),
-    };
-    let description = Some(setting.description.to_owned()).filter(|text| !text.is_empty());
-    let meaning: Vec<_> = [stands_in, description, support].into_iter().flatten().collect();
     vec![
         if setting.scope == Scope::Topic { String::new() } else { code(setting.name) },
         setting.topic_name().map(code).unwrap_or_default(),
         setting.kind.expected(),
         setting.default.filter(|default| !default.is_empty()).map(code).unwrap_or_default(),
         if setting.live { "yes" } else { "" }.to_owned(),
-        meaning.join(" "),
+        setting.meaning(),
     ]
 }
 

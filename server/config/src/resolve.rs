@@ -136,7 +136,6 @@ fn report_assignment(assignment: &Assignment, values: &Values, findings: &mut Fi
         }
         remarks.extend(match setting.support {
             Support::NoEffect(advice) => Some(format!("No effect. {advice}")),
-            Support::NotEnforced(result) => Some(format!("Not enforced yet. {result}")),
             Support::Applied | Support::Refused(_) => stray_syntax(value).map(str::to_owned),
         });
     }
@@ -171,10 +170,17 @@ impl Values {
     /// The assignment that gives a setting its value. As in Kafka, the name decides and the source
     /// does not. A name that Kafka would ignore comes last, so a file means the same to both.
     pub(crate) fn winner(&self, name: &str) -> Option<&Assignment> {
-        let candidates = self.assignments.iter().rev();
-        candidates
-            .filter(|given| given.setting.principal() == name)
-            .min_by_key(|given| (given.misnamed, given.setting.stands_in.map(|other| other.factor)))
+        self.candidates(name).first().copied()
+    }
+
+    /// The [winner](Self::winner), then those that it beat.
+    pub(crate) fn candidates(&self, name: &str) -> Vec<&Assignment> {
+        let given = self.assignments.iter().rev();
+        let mut given: Vec<_> = given.filter(|given| given.setting.principal() == name).collect();
+        given.sort_by_key(|given| {
+            (given.misnamed, given.setting.stands_in.map(|other| other.factor))
+        });
+        given
     }
 
     /// Whether none of these fell back to its default because of a bad value.

@@ -1,17 +1,19 @@
 //! The node's settings as typed fields, and the rules that span several of them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::address::Address;
+use crate::change::SettingError;
 use crate::groups::GroupSettings;
 use crate::listeners::{self, Listener};
+use crate::live::{LiveSettings, Overrides};
 use crate::quorum;
 use crate::report::Findings;
 use crate::resolve::{Assignment, Values};
-use crate::topic::{TopicEntry, TopicError, TopicSettings, TopicValues};
+use crate::topic::TopicSettings;
 use crate::value::{Lookup, Value, printable};
 
 /// Each field is named after its setting, which `docs/settings.md` describes.
@@ -50,6 +52,7 @@ pub struct Settings {
     pub connections_max_idle: Option<Duration>,
     pub fetch_max_bytes: usize,
     pub max_incremental_fetch_session_cache_slots: usize,
+    pub max_request_partition_size_limit: usize,
 
     /// `None` means every core that the process may use.
     pub cores: Option<usize>,
@@ -63,8 +66,7 @@ pub struct Settings {
     pub write_depth: usize,
     pub log_level: tracing::Level,
 
-    assignments: Arc<[Assignment]>,
-    topic_defaults: Arc<TopicValues>,
+    values: Arc<Values>,
 }
 
 impl Settings {
@@ -109,6 +111,7 @@ impl Settings {
             fetch_max_bytes: values.integer("fetch.max.bytes"),
             max_incremental_fetch_session_cache_slots: values
                 .integer("max.incremental.fetch.session.cache.slots"),
+            max_request_partition_size_limit: values.integer("max.request.partition.size.limit"),
 
             cores: values.optional("skidway.cores"),
             memory_bytes: values.optional("skidway.memory.bytes"),
@@ -122,27 +125,24 @@ impl Settings {
             log_level: (values.text("skidway.log.level").parse())
                 .expect("the table admits only levels"),
 
-            topic_defaults: Arc::new(TopicValues::defaults(&values)),
-            assignments: values.assignments.into(),
+            values: Arc::new(values),
         }
     }
 
-    /// A topic's own settings over this node's defaults, checked as Kafka checks CreateTopics.
-    pub fn topic(&self, overrides: &BTreeMap<String, String>) -> Result<TopicSettings, TopicError> {
-        Ok(self.topic_defaults.with(overrides)?.settings())
+    /// These, under what clients have set for this broker and for all brokers.
+    pub fn live(&self, own: &Overrides, shared: &Overrides) -> LiveSettings {
+        LiveSettings::new(self.values.clone(), own, shared)
     }
 
-    /// Every topic setting in order of name, with its value and where that comes from.
-    pub fn describe_topic(
-        &self,
-        overrides: &BTreeMap<String, String>,
-    ) -> Result<Vec<TopicEntry>, TopicError> {
-        Ok(self.topic_defaults.with(overrides)?.entries(overrides))
+    /// A topic's own settings over these alone, checked as Kafka checks CreateTopics.
+    pub fn topic(&self, overrides: &Overrides) -> Result<TopicSettings, SettingError> {
+        let live = self.live(&Overrides::new(), &Overrides::new());
+        live.check_topic(overrides).map(|()| live.topic(overrides))
     }
 
     /// The last value given for each key, with its origin. The rest are the table's defaults.
     pub fn assignments(&self) -> &[Assignment] {
-        &self.assignments
+        &self.values.assignments
     }
 }
 

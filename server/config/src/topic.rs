@@ -1,10 +1,9 @@
-//! A topic's settings: its own over the node's defaults. These come from clients, so they are
-//! read as strictly as Kafka reads them and refused in Kafka's terms.
+//! A topic's settings: its own over the node's defaults.
 
 use std::collections::BTreeMap;
 
-use crate::kind::{Dialect, Kind, Mismatch, Width};
-use crate::resolve::Values;
+use crate::change::{SettingError, parse};
+use crate::live::Overrides;
 use crate::table::{Scope, Setting, table};
 use crate::value::{Lookup, Value, printable};
 
@@ -73,78 +72,56 @@ pub struct CleanupPolicy {
     pub compact: bool,
 }
 
-/// One topic setting as CreateTopics reports it. None is read-only or secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TopicEntry {
-    pub name: &'static str,
-    /// The topic's own values are spelt as it gave them, as in Kafka.
-    pub value: String,
-    pub source: TopicSource,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TopicSource {
-    Topic,
-    /// The node's file, environment or flags.
-    StaticBroker,
-    Default,
-}
-
-/// Each is INVALID_CONFIG on the wire. A client's text in one is cut short and escaped.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum TopicError {
-    #[error("Unknown topic config name: {name}")]
-    Unknown { name: String },
-    #[error("Invalid value {value} for configuration {name}: {reason}")]
-    Invalid { name: &'static str, value: String, reason: String },
-}
-
-/// Every topic setting, by its topic-level name.
+/// Every topic setting with its value, by its topic-level name.
 #[derive(Clone, Debug)]
-pub(crate) struct TopicValues(BTreeMap<&'static str, Slot>);
-
-#[derive(Clone, Debug)]
-struct Slot {
-    setting: &'static Setting,
-    value: Option<Value>,
-    source: TopicSource,
-}
+pub(crate) struct TopicValues(BTreeMap<&'static str, (&'static Setting, Option<Value>)>);
 
 impl TopicValues {
-    pub(crate) fn defaults(node: &Values) -> Self {
-        let slot = |setting: &'static Setting| match node.winner(setting.name) {
-            Some(_) if setting.scope != Scope::Topic => {
-                Slot { setting, value: node.value(setting.name), source: TopicSource::StaticBroker }
-            }
-            _ => Slot { setting, value: setting.default_value(), source: TopicSource::Default },
+    pub(crate) fn defaults(node: impl Fn(&'static Setting) -> Option<Value>) -> Self {
+        let slot = |setting: &'static Setting| match setting.scope {
+            Scope::Node => None,
+            Scope::NodeAndTopic(name) => Some((name, (setting, node(setting)))),
+            Scope::Topic => Some((setting.name, (setting, setting.default_value()))),
         };
-        Self(table().filter_map(|setting| Some((setting.topic_name()?, slot(setting)))).collect())
+        Self(table().filter_map(slot).collect())
     }
 
-    pub(crate) fn with(&self, overrides: &BTreeMap<String, String>) -> Result<Self, TopicError> {
+    /// In order of name.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&'static str, &'static Setting)> {
+        self.0.iter().map(|(&name, &(setting, _))| (name, setting))
+    }
+
+    pub(crate) fn setting(&self, name: &str) -> Result<&'static Setting, SettingError> {
+        let unknown = || SettingError::UnknownForTopic { name: printable(name) };
+        Ok(self.0.get(name).ok_or_else(unknown)?.0)
+    }
+
+    /// Leaves out whatever does not parse, so that nothing stored can keep a partition closed.
+    pub(crate) fn with(&self, overrides: &Overrides) -> Self {
         let mut values = self.clone();
         for (name, text) in overrides {
-            let (&name, &Slot { setting, .. }) = (self.0.get_key_value(name.as_str()))
-                .ok_or_else(|| TopicError::Unknown { name: printable(name) })?;
-            let value = setting.kind.parse(text, Dialect::Kafka).map_err(|mismatch| {
-                let reason = reason(&setting.kind, mismatch);
-                TopicError::Invalid { name, value: printable(text), reason }
-            })?;
-            values.0.insert(name, Slot { setting, value: Some(value), source: TopicSource::Topic });
+            if let Some((setting, value)) = values.0.get_mut(name.as_str())
+                && let Ok(parsed) = parse(setting, name, text)
+            {
+                *value = Some(parsed);
+            }
         }
-        values.check()?;
-        Ok(values)
+        values
     }
 
     /// Judges only what the topic itself sets, so that no change to the node's defaults can make
     /// a stored topic invalid.
-    fn check(&self) -> Result<(), TopicError> {
-        let invalid = |name, reason: &str| {
-            let (value, reason) = (printable(&self.text(name)), reason.to_owned());
-            Err(TopicError::Invalid { name, value, reason })
-        };
+    pub(crate) fn check(&self, overrides: &Overrides) -> Result<(), SettingError> {
+        for (name, text) in overrides {
+            parse(self.setting(name)?, name, text)?;
+        }
+        self.with(overrides).check_together(overrides)
+    }
+
+    fn check_together(&self, overrides: &Overrides) -> Result<(), SettingError> {
+        let invalid = |name, reason| Err(SettingError::invalid(name, &self.text(name), reason));
         let lags @ [min, max] = ["min.compaction.lag.ms", "max.compaction.lag.ms"];
-        if lags.iter().all(|name| self.0[name].source == TopicSource::Topic)
+        if lags.iter().all(|&name| overrides.contains_key(name))
             && self.integer::<i64>(min) > self.integer(max)
         {
             return invalid(min, "Value must be no more than max.compaction.lag.ms");
@@ -161,15 +138,6 @@ impl TopicValues {
             }
         }
         Ok(())
-    }
-
-    pub(crate) fn entries(&self, overrides: &BTreeMap<String, String>) -> Vec<TopicEntry> {
-        let entry = |(&name, slot): (_, &Slot)| {
-            let parsed = || slot.value.as_ref().map(Value::to_string);
-            let value = overrides.get(name).cloned().or_else(parsed)?;
-            Some(TopicEntry { name, value, source: slot.source })
-        };
-        self.0.iter().filter_map(entry).collect()
     }
 
     pub(crate) fn settings(&self) -> TopicSettings {
@@ -226,24 +194,6 @@ impl TopicValues {
 
 impl Lookup for TopicValues {
     fn value(&self, name: &str) -> Option<Value> {
-        self.0[name].value.clone()
-    }
-}
-
-fn reason(kind: &Kind, mismatch: Mismatch) -> String {
-    match (mismatch, kind) {
-        (Mismatch::Below(min), _) => format!("Value must be at least {min}"),
-        (Mismatch::Above(max), _) => format!("Value must be no more than {max}"),
-        (_, Kind::Integer(integer)) => match integer.width {
-            Width::Short => "Not a number of type SHORT".to_owned(),
-            Width::Int => "Not a number of type INT".to_owned(),
-            Width::Long => "Not a number of type LONG".to_owned(),
-        },
-        (_, Kind::Ratio) => "Not a number of type DOUBLE".to_owned(),
-        (_, Kind::Boolean) => "Expected value to be either true or false".to_owned(),
-        (_, Kind::Choice(choices) | Kind::List(Kind::Choice(choices))) => {
-            format!("String must be one of: {}", choices.join(", "))
-        }
-        _ => format!("Expected {}", kind.expected()),
+        self.0[name].1.clone()
     }
 }

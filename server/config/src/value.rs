@@ -32,7 +32,7 @@ impl fmt::Display for Value {
         match self {
             Self::Boolean(value) => write!(f, "{value}"),
             Self::Integer(value) => write!(f, "{value}"),
-            Self::Double(value) => write!(f, "{value:?}"),
+            Self::Double(value) => f.write_str(&format!("{value:?}").replace('e', "E")),
             Self::Text(text) => f.write_str(text),
             Self::List(items) => f.write_str(&items.join(",")),
             Self::Secret(secret) => write!(f, "{secret:?}"),
@@ -105,7 +105,7 @@ pub(crate) trait Lookup {
 }
 
 /// A user's text, made safe for one line of a log or a terminal.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     const MAX_CHARS: usize = 400;
     let mut shown = String::new();
     for (index, char) in text.chars().enumerate() {

@@ -57,6 +57,19 @@ served! {
     ConsumerGroupHeartbeat(ConsumerGroupHeartbeatRequest) => CONSUMER_GROUP_HEARTBEAT,
     ConsumerGroupDescribe(ConsumerGroupDescribeRequest) => CONSUMER_GROUP_DESCRIBE,
     DeleteRecords(DeleteRecordsRequest) => DELETE_RECORDS,
+    DescribeConfigs(DescribeConfigsRequest) => DESCRIBE_CONFIGS,
+    AlterConfigs(AlterConfigsRequest) => ALTER_CONFIGS,
+    IncrementalAlterConfigs(IncrementalAlterConfigsRequest) => INCREMENTAL_ALTER_CONFIGS,
+    ListConfigResources(ListConfigResourcesRequest) => LIST_CONFIG_RESOURCES,
+    CreatePartitions(CreatePartitionsRequest) => CREATE_PARTITIONS,
+    DescribeCluster(DescribeClusterRequest) => DESCRIBE_CLUSTER,
+    DescribeLogDirs(DescribeLogDirsRequest) => DESCRIBE_LOG_DIRS,
+    DescribeTopicPartitions(DescribeTopicPartitionsRequest) => DESCRIBE_TOPIC_PARTITIONS,
+    DescribeProducers(DescribeProducersRequest) => DESCRIBE_PRODUCERS,
+    ListPartitionReassignments(ListPartitionReassignmentsRequest) => LIST_PARTITION_REASSIGNMENTS,
+    DescribeAcls(DescribeAclsRequest) => DESCRIBE_ACLS,
+    DescribeClientQuotas(DescribeClientQuotasRequest) => DESCRIBE_CLIENT_QUOTAS,
+    DescribeUserScramCredentials(DescribeUserScramCredentialsRequest) => DESCRIBE_USER_SCRAM_CREDENTIALS,
 }
 
 impl Api {

@@ -16,7 +16,7 @@ mod shape;
 pub use api::{Request, advertised_apis, api_versions_fallback};
 pub use decode::{Checked, DecodeError, Decoded, check, decode};
 pub use frame::{FrameSizeError, SIZE_PREFIX_BYTES, frame_size};
-pub use reply::{EncodeError, Reply, encode, encode_fetch};
+pub use reply::{EncodeError, EncodedList, Reply, encode, encode_fetch};
 pub use shape::{ELEMENT_BYTES, Fault, MAX_ELEMENTS, ShapeError};
 
 /// An error from kafka-protocol, which gives them no type of their own.

@@ -74,7 +74,7 @@ pub fn encode_fetch(
         return Ok(Reply { len: skeleton.len(), chunks: vec![skeleton] });
     }
     let nulls = frame_with(None)?;
-    let length = RecordsLength::in_version(version);
+    let length = Length::of::<FetchResponse>(version);
     let slots = (0..skeleton.len()).filter(|&at| skeleton[at] != nulls[at]);
 
     let mut splicer = Splicer::new(&skeleton, &records);
@@ -87,6 +87,49 @@ pub fn encode_fetch(
     }
     splicer.open.put_slice(&skeleton[copied..]);
     splicer.finish()
+}
+
+/// The items of a long list, encoded one by one so that they never all exist as structs.
+pub struct EncodedList {
+    version: i16,
+    count: usize,
+    items: BytesMut,
+}
+
+impl EncodedList {
+    pub fn new(version: i16) -> Self {
+        Self { version, count: 0, items: BytesMut::new() }
+    }
+
+    pub fn push<Item: Encodable>(&mut self, item: &Item) -> Result<(), EncodeError> {
+        let (response, version) = (std::any::type_name::<Item>(), self.version);
+        self.count += 1;
+        let encoded = item.encode(&mut self.items, version);
+        encoded.map_err(|cause| EncodeError::Response { response, version, source: cause.into() })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.items.len()
+    }
+
+    /// The last field of `response` must be this list, left empty, with no tagged field after it.
+    pub fn into_reply<R: Encodable + HeaderVersion>(
+        self,
+        correlation_id: i32,
+        response: &R,
+    ) -> Result<Reply, EncodeError> {
+        let skeleton = frame(correlation_id, self.version, response)?;
+        let length = Length::of::<R>(self.version);
+        let no_tags = usize::from(matches!(length, Length::VarintPlusOne));
+        let (head, tail) = skeleton.split_at(skeleton.len() - no_tags);
+
+        let mut splicer = Splicer::new(&skeleton, &[]);
+        splicer.open.put_slice(&head[SIZE_PREFIX_BYTES..head.len() - length.width_when_empty()]);
+        length.put(self.count, &mut splicer.open);
+        splicer.push(self.items.freeze());
+        splicer.open.put_slice(tail);
+        splicer.finish()
+    }
 }
 
 fn partitions(response: &mut FetchResponse) -> impl Iterator<Item = &mut PartitionData> {
@@ -113,18 +156,18 @@ fn frame<R: Encodable + HeaderVersion>(
     frame().map_err(|source| EncodeError::Response { response, version, source })
 }
 
-/// How a version writes the length before a partition's records.
+/// How a version writes the length before a partition's records, or before a list.
 #[derive(Clone, Copy)]
-enum RecordsLength {
+enum Length {
     Int32,
     VarintPlusOne,
 }
 
-impl RecordsLength {
+impl Length {
     const MAX_WIDTH: usize = 5;
 
-    fn in_version(version: i16) -> Self {
-        match FetchResponse::header_version(version) {
+    fn of<R: HeaderVersion>(version: i16) -> Self {
+        match R::header_version(version) {
             0 => Self::Int32,
             _ => Self::VarintPlusOne,
         }
@@ -165,7 +208,7 @@ struct Splicer {
 impl Splicer {
     fn new(skeleton: &[u8], records: &[Vec<Bytes>]) -> Self {
         let small = records.iter().flatten().map(Bytes::len).filter(|&len| len < MIN_SPLICED_BYTES);
-        let lengths = records.len() * RecordsLength::MAX_WIDTH;
+        let lengths = records.len() * Length::MAX_WIDTH;
         let mut open = BytesMut::with_capacity(skeleton.len() + lengths + small.sum::<usize>());
         open.put_bytes(0, SIZE_PREFIX_BYTES);
         Self { head: None, after_head: Vec::new(), open }

@@ -121,15 +121,8 @@ impl Quorum {
         self.submit(AllocateProducerIds).await
     }
 
-    /// Blocks until the queued commands are done and the files are closed. If the quorum had
-    /// stopped by itself, returns the cause.
-    pub fn shutdown(&self) -> Result<(), Failure> {
-        let mut worker = self.worker.lock().unwrap_or_else(PoisonError::into_inner);
-        worker.stop();
-        worker.outcome.clone()
-    }
-
-    async fn submit<C>(&self, command: C) -> Outcome<C::Reply>
+    /// Any other command.
+    pub async fn submit<C>(&self, command: C) -> Outcome<C::Reply>
     where
         C: Command<Reply: Send> + Send + 'static,
     {
@@ -145,6 +138,14 @@ impl Quorum {
         });
         self.queue.send(job).await.map_err(|_| CommandError::Stopped)?;
         outcome.await.map_err(|_| CommandError::Stopped)?
+    }
+
+    /// Blocks until the queued commands are done and the files are closed. If the quorum had
+    /// stopped by itself, returns the cause.
+    pub fn shutdown(&self) -> Result<(), Failure> {
+        let mut worker = self.worker.lock().unwrap_or_else(PoisonError::into_inner);
+        worker.stop();
+        worker.outcome.clone()
     }
 }
 

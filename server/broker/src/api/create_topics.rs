@@ -13,9 +13,10 @@ use skidway_cluster::{
     CreateTopics, Layout, LayoutDefaults, MAX_REQUEST_PARTITIONS, NewTopic, NodeId, Topic,
     TopicError, check_topic_name,
 };
-use skidway_config::{Settings, TopicSource};
+use skidway_config::{LiveSettings, Settings};
 use skidway_quorum::random_topic_id;
 
+use super::configs::source_code;
 use super::{Call, Outcome, text};
 use crate::runtime::yield_if_needed;
 
@@ -36,9 +37,8 @@ pub(super) async fn handle(call: Call<'_>, request: CreateTopicsRequest) -> Outc
             Some(_) if view.image.topic(&topic.name).is_some() => {
                 Err(TopicError::TopicAlreadyExists(topic.name.to_string()))
             }
-            Some(_) => {
-                check_topic_name(&topic.name).and_then(|()| new_topic(topic, &node.settings))
-            }
+            Some(_) => check_topic_name(&topic.name)
+                .and_then(|()| new_topic(topic, &node.settings, &view.settings)),
         };
         match checked {
             Ok(new) => {
@@ -77,13 +77,17 @@ fn too_many_topics() -> TopicError {
     ))
 }
 
-fn new_topic(topic: &CreatableTopic, node: &Settings) -> Result<NewTopic, TopicError> {
+fn new_topic(
+    topic: &CreatableTopic,
+    node: &Settings,
+    live: &LiveSettings,
+) -> Result<NewTopic, TopicError> {
     let settings = topic.configs.iter().map(|setting| {
         let null = || TopicError::InvalidConfig("A topic's setting cannot be null.".into());
         Ok((setting.name.to_string(), setting.value.as_ref().ok_or_else(null)?.to_string()))
     });
     let settings: BTreeMap<_, _> = settings.collect::<Result<_, _>>()?;
-    node.topic(&settings).map_err(|error| TopicError::InvalidConfig(error.to_string()))?;
+    live.check_topic(&settings).map_err(|error| TopicError::InvalidConfig(error.to_string()))?;
 
     let assignments = topic.assignments.iter().map(|partition| {
         (partition.partition_index, partition.broker_ids.iter().map(|id| NodeId(id.0)).collect())
@@ -110,17 +114,14 @@ fn created(call: Call<'_>, topic: &Topic) -> CreatableTopicResult {
     if call.version < SETTINGS_SINCE {
         return result;
     }
-    let entries = call.core.node.settings.describe_topic(&topic.settings).into_iter().flatten();
-    let settings = entries.map(|entry| {
-        let source = match entry.source {
-            TopicSource::Topic => 1,
-            TopicSource::StaticBroker => 4,
-            TopicSource::Default => 5,
-        };
+    let entries = call.core.view().settings.describe_topic(&topic.settings, |_| true);
+    let settings = entries.into_iter().map(|entry| {
+        // Unlike in DescribeConfigs, Kafka spells the topic's own values as they were given.
+        let given = topic.settings.get(entry.name).cloned();
         CreatableTopicConfigs::default()
             .with_name(StrBytes::from_static_str(entry.name))
-            .with_value(Some(StrBytes::from_string(entry.value)))
-            .with_config_source(source)
+            .with_config_source(source_code(entry.source()))
+            .with_value(given.or(entry.value).map(StrBytes::from_string))
     });
     result
         .with_num_partitions(topic.partitions.len() as i32)

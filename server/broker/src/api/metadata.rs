@@ -15,7 +15,6 @@ use skidway_coordinator::OFFSETS_TOPIC;
 use skidway_quorum::random_topic_id;
 
 use super::{Call, Outcome, offsets_topic, text};
-use crate::budget::Charge;
 use crate::connection::{Answer, Hangup};
 use crate::view::{TopicKey, View};
 
@@ -23,14 +22,15 @@ const NULL_NAMES_SINCE: i16 = 10;
 const TOPIC_IDS_SINCE: i16 = 12;
 
 /// With no authorizer, a bit is set for every operation that the resource has.
-const ALL_TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
-const ALL_CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+pub(super) const ALL_TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
+pub(super) const ALL_CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
 
 /// About what a partition, and a topic beside its name, takes in a reply.
-const ENTRY_BYTES: usize = 40;
+pub(super) const ENTRY_BYTES: usize = 40;
 
 /// Their coordinators make these, with settings of their own.
-const INTERNAL_TOPICS: [&str; 3] = [OFFSETS_TOPIC, "__transaction_state", "__share_group_state"];
+pub(super) const INTERNAL_TOPICS: [&str; 3] =
+    [OFFSETS_TOPIC, "__transaction_state", "__share_group_state"];
 
 pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome {
     let asked = request.topics.filter(|topics| call.version > 0 || !topics.is_empty());
@@ -55,12 +55,11 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
         auto_create(call, found.iter().filter_map(|found| found.as_ref().err())).await;
     }
 
-    let mut memory = Charge::default();
     let bytes = found
         .iter()
         .flatten()
         .map(|topic| topic.name.len() + ENTRY_BYTES * (1 + topic.partitions.len()));
-    call.connection.reply_memory.raise(&mut memory, bytes.sum()).await;
+    let memory = call.reserve(bytes.sum()).await;
 
     let topics = found.into_iter().map(|found| {
         let mut topic = found.map_or_else(|missing| missing, |topic| describe(&view, topic));
@@ -108,10 +107,16 @@ fn missing(key: &TopicKey, error: ResponseError) -> MetadataResponseTopic {
     match key {
         TopicKey::Id(id) => topic.with_name(None).with_topic_id(*id),
         TopicKey::Name(name) => {
-            let error =
-                check_topic_name(name).map_or(ResponseError::InvalidTopicException, |()| error);
-            topic.with_error_code(error.code()).with_name(Some(TopicName(name.clone())))
+            topic.with_error_code(why_missing(name).code()).with_name(Some(TopicName(name.clone())))
         }
+    }
+}
+
+/// The error for a name that no topic has.
+pub(super) fn why_missing(name: &str) -> ResponseError {
+    match check_topic_name(name) {
+        Ok(()) => ResponseError::UnknownTopicOrPartition,
+        Err(_) => ResponseError::InvalidTopicException,
     }
 }
 
@@ -145,24 +150,32 @@ async fn auto_create(call: Call<'_>, missing: impl Iterator<Item = &MetadataResp
     }
 }
 
-fn describe(view: &View, topic: &Topic) -> MetadataResponseTopic {
+pub(super) fn describe_partition(
+    view: &View,
+    topic: &Topic,
+    index: usize,
+) -> MetadataResponsePartition {
     let ids = |nodes: &[NodeId]| nodes.iter().map(|node| BrokerId(node.0)).collect::<Vec<_>>();
-    let partitions = (0..).zip(&topic.partitions).map(|(index, partition)| {
-        let described = MetadataResponsePartition::default()
-            .with_partition_index(index)
-            .with_leader_epoch(partition.leader_epoch)
-            .with_replica_nodes(ids(&partition.replicas))
-            .with_isr_nodes(ids(&partition.isr));
-        match partition.leader {
-            Some(leader) if view.owner(topic.id, index).is_ok() => {
-                described.with_leader_id(BrokerId(leader.0))
-            }
-            leader => described
-                .with_error_code(ResponseError::LeaderNotAvailable.code())
-                .with_leader_id(BrokerId(-1))
-                .with_offline_replicas(ids(leader.as_slice())),
+    let (partition, index) = (&topic.partitions[index], index as i32);
+    let described = MetadataResponsePartition::default()
+        .with_partition_index(index)
+        .with_leader_epoch(partition.leader_epoch)
+        .with_replica_nodes(ids(&partition.replicas))
+        .with_isr_nodes(ids(&partition.isr));
+    match partition.leader {
+        Some(leader) if view.owner(topic.id, index).is_ok() => {
+            described.with_leader_id(BrokerId(leader.0))
         }
-    });
+        leader => described
+            .with_error_code(ResponseError::LeaderNotAvailable.code())
+            .with_leader_id(BrokerId(-1))
+            .with_offline_replicas(ids(leader.as_slice())),
+    }
+}
+
+fn describe(view: &View, topic: &Topic) -> MetadataResponseTopic {
+    let partitions =
+        (0..topic.partitions.len()).map(|index| describe_partition(view, topic, index));
     MetadataResponseTopic::default()
         .with_name(Some(TopicName(text(&topic.name))))
         .with_topic_id(topic.id.0)
@@ -170,7 +183,7 @@ fn describe(view: &View, topic: &Topic) -> MetadataResponseTopic {
 }
 
 /// Each at its address for the listener that the client came in by.
-fn brokers(view: &View, listener: &str) -> Vec<MetadataResponseBroker> {
+pub(super) fn brokers(view: &View, listener: &str) -> Vec<MetadataResponseBroker> {
     let brokers = view.image.brokers().filter_map(|broker| {
         let endpoint = broker.endpoints.get(listener)?;
         let described = MetadataResponseBroker::default()

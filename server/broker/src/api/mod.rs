@@ -1,22 +1,36 @@
 //! One file for each of Kafka's APIs. A handler translates, delegates, and translates back.
 
+mod alter_configs;
 mod api_versions;
+mod configs;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
 mod coordinators;
+mod create_partitions;
 mod create_topics;
 mod delete_groups;
 mod delete_records;
 mod delete_topics;
+mod describe_acls;
+mod describe_client_quotas;
+mod describe_cluster;
+mod describe_configs;
 mod describe_groups;
+mod describe_log_dirs;
+mod describe_producers;
+mod describe_topic_partitions;
+mod describe_user_scram_credentials;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
+mod incremental_alter_configs;
 mod init_producer_id;
 mod join_group;
 mod leave_group;
+mod list_config_resources;
 mod list_groups;
 mod list_offsets;
+mod list_partition_reassignments;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -58,6 +72,13 @@ struct Call<'a> {
 impl Call<'_> {
     fn reply(&self, response: &(impl Encodable + HeaderVersion)) -> Outcome {
         Ok(encode(self.correlation_id, self.version, response)?.into())
+    }
+
+    /// Waits until the reply budget has room for a reply of about this size.
+    async fn reserve(&self, bytes: usize) -> Charge {
+        let mut memory = Charge::default();
+        self.connection.reply_memory.raise(&mut memory, bytes).await;
+        memory
     }
 
     /// Versions before `since` do not know KAFKA_STORAGE_ERROR, and would not retry it.
@@ -119,6 +140,19 @@ pub(crate) fn start<'a>(
         OffsetDelete => offset_delete,
         ConsumerGroupDescribe => consumer_group_describe,
         DeleteRecords => delete_records,
+        DescribeConfigs => describe_configs,
+        AlterConfigs => alter_configs,
+        IncrementalAlterConfigs => incremental_alter_configs,
+        ListConfigResources => list_config_resources,
+        CreatePartitions => create_partitions,
+        DescribeCluster => describe_cluster,
+        DescribeLogDirs => describe_log_dirs,
+        DescribeTopicPartitions => describe_topic_partitions,
+        DescribeProducers => describe_producers,
+        ListPartitionReassignments => list_partition_reassignments,
+        DescribeAcls => describe_acls,
+        DescribeClientQuotas => describe_client_quotas,
+        DescribeUserScramCredentials => describe_user_scram_credentials,
     }
 }
 

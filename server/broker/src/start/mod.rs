@@ -23,7 +23,7 @@ use self::log_dirs::LogDirs;
 use crate::listener::{self, Census};
 use crate::node::{Node, Phase};
 use crate::reconcile::{Reconciler, unlisted};
-use crate::{Error, http, huge_pages};
+use crate::{Error, Loggers, http, huge_pages};
 
 /// Where the broker listens.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,11 @@ struct Bound {
 }
 
 /// Serves until SIGTERM or SIGINT, or until the quorum or the last log directory fails.
-pub fn run(settings: Settings, on_ready: impl FnOnce(Addresses)) -> Result<(), Error> {
+pub fn run(
+    settings: Settings,
+    loggers: Loggers,
+    on_ready: impl FnOnce(Addresses),
+) -> Result<(), Error> {
     huge_pages::hold_back();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime =
@@ -67,7 +71,8 @@ pub fn run(settings: Settings, on_ready: impl FnOnce(Addresses)) -> Result<(), E
     dirs.mark(quorum.cluster_id(), node_id)?;
 
     let census = Census::new(cpus.len(), capacity.connections, settings.max_connections_per_ip);
-    let cores = waiting.start(capacity, |cores| Node::new(settings, quorum.clone(), cores));
+    let cores =
+        waiting.start(capacity, |cores| Node::new(settings, loggers, quorum.clone(), cores));
     let served = runtime.block_on(async {
         let node = cores.node();
         tokio::spawn(http::serve(node.clone(), http));

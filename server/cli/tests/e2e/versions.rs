@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use kafka_protocol::ResponseError::{CoordinatorNotAvailable, UnsupportedVersion};
+use kafka_protocol::ResponseError::UnsupportedVersion;
 use kafka_protocol::messages::{
-    ApiVersionsRequest, ApiVersionsResponse, CreateTopicsRequest, DeleteTopicsRequest,
+    self, ApiVersionsRequest, ApiVersionsResponse, CreateTopicsRequest, DeleteTopicsRequest,
     FetchRequest, FindCoordinatorRequest, InitProducerIdRequest, ListOffsetsRequest,
     MetadataRequest, OffsetForLeaderEpochRequest, ProduceRequest,
 };
@@ -50,6 +50,32 @@ fn exactly_the_working_apis_are_advertised_in_whole_ranges() {
         whole::<DeleteTopicsRequest>(),
         whole::<InitProducerIdRequest>(),
         whole::<OffsetForLeaderEpochRequest>(),
+        whole::<messages::OffsetCommitRequest>(),
+        whole::<messages::OffsetFetchRequest>(),
+        whole::<messages::JoinGroupRequest>(),
+        whole::<messages::HeartbeatRequest>(),
+        whole::<messages::LeaveGroupRequest>(),
+        whole::<messages::SyncGroupRequest>(),
+        whole::<messages::DescribeGroupsRequest>(),
+        whole::<messages::ListGroupsRequest>(),
+        whole::<messages::DeleteGroupsRequest>(),
+        whole::<messages::OffsetDeleteRequest>(),
+        whole::<messages::ConsumerGroupHeartbeatRequest>(),
+        whole::<messages::ConsumerGroupDescribeRequest>(),
+        whole::<messages::DeleteRecordsRequest>(),
+        whole::<messages::DescribeConfigsRequest>(),
+        whole::<messages::AlterConfigsRequest>(),
+        whole::<messages::IncrementalAlterConfigsRequest>(),
+        whole::<messages::ListConfigResourcesRequest>(),
+        whole::<messages::CreatePartitionsRequest>(),
+        whole::<messages::DescribeClusterRequest>(),
+        whole::<messages::DescribeLogDirsRequest>(),
+        whole::<messages::DescribeTopicPartitionsRequest>(),
+        whole::<messages::DescribeProducersRequest>(),
+        whole::<messages::ListPartitionReassignmentsRequest>(),
+        whole::<messages::DescribeAclsRequest>(),
+        whole::<messages::DescribeClientQuotasRequest>(),
+        whole::<messages::DescribeUserScramCredentialsRequest>(),
     ]);
     let (_broker, mut client) = start(setup());
     for version in versions::<ApiVersionsRequest>() {
@@ -57,11 +83,11 @@ fn exactly_the_working_apis_are_advertised_in_whole_ranges() {
         assert_eq!(outcome(response.error_code), Ok(()));
         assert_eq!(ranges(&response), expected, "v{version}");
 
-        let supported = response.supported_features.iter().map(|feature| &feature.name);
-        let finalized = response.finalized_features.iter().map(|feature| &feature.name);
-        for feature in supported.chain(finalized) {
-            assert_eq!(feature.as_str(), "metadata.version", "others change what clients send");
-        }
+        // Others change what clients send.
+        let features: &[_] = if version < 3 { &[] } else { &["group.version", "metadata.version"] };
+        let supported = response.supported_features.iter().map(|feature| feature.name.as_str());
+        let finalized = response.finalized_features.iter().map(|feature| feature.name.as_str());
+        assert_eq!([Vec::from_iter(supported), Vec::from_iter(finalized)], [features; 2]);
     }
 }
 
@@ -159,25 +185,5 @@ fn every_version_of_the_control_apis_works_without_asking_first() {
         let response = client.call(version, &request::delete_topic(version, &topic.name)).unwrap();
         let deleted = &response.responses[0];
         assert_eq!((outcome(deleted.error_code), &deleted.name), (Ok(()), &Some(topic.name)));
-    }
-}
-
-#[test]
-fn no_coordinator_is_available_at_any_version() {
-    let (_broker, mut client) = start(setup());
-    let nobody = (Err(CoordinatorNotAvailable), -1);
-    for version in versions::<FindCoordinatorRequest>() {
-        let find = FindCoordinatorRequest::default();
-        if version < 4 {
-            let found = client.call(version, &find.with_key("readers".into())).unwrap();
-            assert_eq!((outcome(found.error_code), found.node_id.0), nobody, "v{version}");
-        } else {
-            let find = find.with_coordinator_keys(vec!["readers".into(), "writers".into()]);
-            let found = client.call(version, &find).unwrap().coordinators;
-            assert!(found.iter().map(|found| &found.key).eq(&find.coordinator_keys), "v{version}");
-            for found in found {
-                assert_eq!((outcome(found.error_code), found.node_id.0), nobody, "v{version}");
-            }
-        }
     }
 }

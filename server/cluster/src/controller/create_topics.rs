@@ -1,12 +1,12 @@
 //! Creating topics. Where a topic has several faults, the one reported is the one Kafka reports.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::alter_settings::check_size;
 use super::topic_error::repeated;
 use crate::{
-    Command, Decision, Image, Layout, NodeId, Partition, Record, Topic, TopicError, TopicId,
-    TopicResult,
+    Command, Decision, Image, Layout, NodeId, Overrides, Partition, Record, Topic, TopicError,
+    TopicId, TopicResult,
 };
 
 /// A request for more partitions than this, over all its topics, is refused whole, as in Kafka.
@@ -14,9 +14,6 @@ pub const MAX_REQUEST_PARTITIONS: usize = 10_000;
 
 /// Over all topics. It bounds the memory of an image and the size of a snapshot.
 pub const MAX_CLUSTER_PARTITIONS: usize = 200_000;
-
-/// The names and values of one topic's settings, together.
-pub const MAX_TOPIC_SETTINGS_BYTES: usize = 128 * 1024;
 
 /// Leaves room in a 255-byte directory name for the partition's number.
 const MAX_NAME_BYTES: usize = 249;
@@ -39,7 +36,7 @@ pub struct NewTopic {
     pub id: TopicId,
     pub layout: Layout,
     /// Overrides, whose names and values the caller has checked.
-    pub settings: BTreeMap<String, String>,
+    pub settings: Overrides,
 }
 
 impl Command for CreateTopics {
@@ -103,23 +100,21 @@ fn plan(new: NewTopic, image: &Image) -> TopicResult {
     {
         return Err(TopicError::InvalidRequest("The id chosen for the topic is not a new one."));
     }
-    let settings_bytes: usize = settings.iter().map(|(name, value)| name.len() + value.len()).sum();
-    if settings_bytes > MAX_TOPIC_SETTINGS_BYTES {
-        return Err(TopicError::InvalidConfig(format!(
-            "A topic's settings may take up to {MAX_TOPIC_SETTINGS_BYTES} bytes, not \
-             {settings_bytes}."
-        )));
-    }
+    check_size(&settings)?;
     let partitions: Vec<_> = layout.place(image)?.into_iter().map(new_partition).collect();
-    if image.partition_count() + partitions.len() > MAX_CLUSTER_PARTITIONS {
+    check_room(image, partitions.len())?;
+    Ok(Arc::new(Topic { name: name.into(), id, settings, partitions }))
+}
+
+pub(super) fn check_room(image: &Image, added: usize) -> Result<(), TopicError> {
+    let present = image.partition_count();
+    if present + added > MAX_CLUSTER_PARTITIONS {
         return Err(TopicError::PolicyViolation(format!(
-            "The cluster has {} partitions, and {} more would pass its limit of \
-             {MAX_CLUSTER_PARTITIONS}.",
-            image.partition_count(),
-            partitions.len()
+            "The cluster has {present} partitions, and {added} more would pass its limit of \
+             {MAX_CLUSTER_PARTITIONS}."
         )));
     }
-    Ok(Arc::new(Topic { name: name.into(), id, settings, partitions }))
+    Ok(())
 }
 
 fn check_name_is_free(name: &str, image: &Image) -> Result<(), TopicError> {
@@ -136,7 +131,7 @@ fn check_name_is_free(name: &str, image: &Image) -> Result<(), TopicError> {
     }
 }
 
-fn new_partition(replicas: Vec<NodeId>) -> Partition {
+pub(super) fn new_partition(replicas: Vec<NodeId>) -> Partition {
     Partition {
         leader: replicas.first().copied(),
         isr: replicas.clone(),

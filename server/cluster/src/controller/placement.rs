@@ -1,4 +1,4 @@
-//! Which brokers hold the replicas of a new topic.
+//! Which brokers hold the replicas of new partitions.
 
 use super::topic_error::repeated;
 use crate::{Image, NodeId, TopicError};
@@ -68,7 +68,7 @@ impl Layout {
     }
 }
 
-fn round_robin(
+pub(super) fn round_robin(
     image: &Image,
     partitions: i32,
     replication_factor: i16,
@@ -111,23 +111,31 @@ fn as_assigned(
                 "Partitions are numbered from 0 with no gap or repeat: expected {due}, not {index}."
             ));
         }
-        if replicas.is_empty() {
-            return Err(format!("Partition {index} has no replicas."));
-        }
-        if let Some(broker) = replicas.iter().find(|&&broker| image.broker(broker).is_none()) {
-            return Err(format!(
-                "Partition {index} names broker {broker}, which is not registered."
-            ));
-        }
-        if let Some(broker) = repeated(replicas).first() {
-            return Err(format!("Partition {index} names broker {broker} more than once."));
-        }
-        if replicas.len() != replica_count {
-            return Err(format!(
-                "Partition {index} has {} replica(s), but partition 0 has {replica_count}.",
-                replicas.len()
-            ));
-        }
+        check_replicas(image, *index, replicas, replica_count)?;
     }
     Ok(assignments.into_iter().map(|(_, replicas)| replicas).collect())
+}
+
+pub(super) fn check_replicas(
+    image: &Image,
+    index: i32,
+    replicas: &[NodeId],
+    replica_count: usize,
+) -> Result<(), String> {
+    if replicas.is_empty() {
+        return Err(format!("Partition {index} has no replicas."));
+    }
+    if let Some(broker) = replicas.iter().find(|&&broker| image.broker(broker).is_none()) {
+        return Err(format!("Partition {index} names broker {broker}, which is not registered."));
+    }
+    if let Some(broker) = repeated(replicas).first() {
+        return Err(format!("Partition {index} names broker {broker} more than once."));
+    }
+    if replicas.len() != replica_count {
+        return Err(format!(
+            "Partition {index} has {} replica(s), but partition 0 has {replica_count}.",
+            replicas.len()
+        ));
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Why a topic was not created or deleted: one variant for each of Kafka's error codes.
+//! Why a topic was not created, changed or deleted: one variant for each of Kafka's error codes.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -27,6 +27,9 @@ pub enum TopicError {
     InvalidConfig(String),
     #[error("{0}")]
     InvalidRequest(&'static str),
+    /// Kafka has this code, not that of [`Self::InvalidConfig`], for a broker's settings.
+    #[error("{0}")]
+    InvalidBrokerConfig(String),
     #[error("{0}")]
     PolicyViolation(String),
     #[error("No topic has this id.")]
@@ -47,7 +50,7 @@ impl TopicError {
             Self::InvalidReplicationFactor(_) => 38,
             Self::InvalidReplicaAssignment(_) => 39,
             Self::InvalidConfig(_) => 40,
-            Self::InvalidRequest(_) => 42,
+            Self::InvalidRequest(_) | Self::InvalidBrokerConfig(_) => 42,
             Self::PolicyViolation(_) => 44,
             Self::UnknownTopicId => 100,
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use skidway_cluster::{
     Command, CreateTopics, Decision, DeleteTopics, Image, Layout, NewTopic, NodeId, RegisterBroker,
-    TopicError, TopicId, TopicRef, TopicResult,
+    TopicError, TopicId, TopicRef,
 };
 use uuid::Uuid;
 
@@ -63,7 +63,7 @@ impl Controller {
     }
 }
 
-pub(crate) fn codes(results: &[TopicResult]) -> Vec<i16> {
+pub(crate) fn codes<T>(results: &[Result<T, TopicError>]) -> Vec<i16> {
     results.iter().map(|result| result.as_ref().err().map_or(OK, TopicError::code)).collect()
 }
 

@@ -1,6 +1,6 @@
 use skidway_cluster::{
     Command, CreateTopics, Layout, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS,
-    MAX_TOPIC_SETTINGS_BYTES, NewTopic, TopicId, check_topic_name,
+    MAX_SETTINGS_BYTES, NewTopic, TopicId, check_topic_name,
 };
 use uuid::Uuid;
 
@@ -99,7 +99,7 @@ fn of_several_faults_the_one_that_kafka_checks_first_is_reported() {
     let mut controller = Controller::with_brokers(1);
     controller.add(topic("taken"));
     let bad_layout = |name| topic_with(name, counts(0, 0));
-    let bad_settings = |topic| with_settings_of(MAX_TOPIC_SETTINGS_BYTES + 1, topic);
+    let bad_settings = |topic| with_settings_of(MAX_SETTINGS_BYTES + 1, topic);
 
     assert_eq!(controller.create([topic("taken"), topic("taken")]), [INVALID_REQUEST; 2]);
     assert_eq!(controller.create([topic("a a"), topic("a a")]), [INVALID_REQUEST; 2]);
@@ -187,7 +187,7 @@ fn the_cluster_fills_up_to_its_limit_and_deletion_makes_room() {
 #[test]
 fn the_settings_of_a_topic_have_a_size_limit() {
     let mut controller = Controller::with_brokers(1);
-    let at_limit = with_settings_of(MAX_TOPIC_SETTINGS_BYTES, topic("a"));
-    let over = with_settings_of(MAX_TOPIC_SETTINGS_BYTES + 1, topic("b"));
+    let at_limit = with_settings_of(MAX_SETTINGS_BYTES, topic("a"));
+    let over = with_settings_of(MAX_SETTINGS_BYTES + 1, topic("b"));
     assert_eq!(controller.create([at_limit, over]), [OK, INVALID_CONFIG]);
 }

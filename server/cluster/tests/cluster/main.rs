@@ -1,6 +1,8 @@
 //! The controller's decisions. Error codes are those of Kafka 4.4, except where a test says not.
 
+mod alter_settings;
 mod controller;
+mod create_partitions;
 mod create_topics;
 mod delete_topics;
 mod ids;

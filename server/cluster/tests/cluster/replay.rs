@@ -7,9 +7,9 @@ use fastrand::Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use skidway_cluster::{
-    AllocateProducerIds, ClusterId, Command, CreateTopics, DeleteTopics, ForgetDeleted,
-    FormCluster, Image, Layout, NewTopic, NodeId, Record, RegisterBroker, ReplayError, Topic,
-    TopicChange, TopicId, TopicRef,
+    AllocateProducerIds, AlterSettings, ClusterId, Command, CreatePartitions, CreateTopics,
+    DeleteTopics, ForgetDeleted, FormCluster, Growth, Image, Layout, NewTopic, NodeId, Overrides,
+    Owner, Record, RegisterBroker, ReplayError, Topic, TopicChange, TopicId, TopicRef,
 };
 use uuid::Uuid;
 
@@ -42,7 +42,7 @@ fn for_each_history(check: impl Fn(&[Step], &mut Rng)) {
 
 fn decide_at_random(image: &Image, rng: &mut Rng) -> Vec<Record> {
     let (broker, count) = (rng.i32(1..=3), rng.usize(..5));
-    match rng.u8(..10) {
+    match rng.u8(..13) {
         0 => FormCluster(ClusterId(Uuid::from_u128(rng.u128(..)))).decide(image).records,
         1 => AllocateProducerIds.decide(image).records,
         2 | 3 => RegisterBroker { clean: rng.bool(), ..register(broker) }.decide(image).records,
@@ -53,6 +53,24 @@ fn decide_at_random(image: &Image, rng: &mut Rng) -> Vec<Record> {
         5 | 6 => {
             let topics = (0..count).map(|_| random_reference(image, rng)).collect();
             DeleteTopics { topics }.decide(image).records
+        }
+        7 => {
+            let growth =
+                |_| Growth { name: random_name(rng), count: rng.i32(0..9), assignments: None };
+            CreatePartitions { topics: (0..count).map(growth).collect(), validate_only: false }
+                .decide(image)
+                .records
+        }
+        8 | 9 => {
+            let changes = (0..count).map(|_| {
+                let owner = match rng.u8(..4) {
+                    0 => Owner::Broker(rng.bool().then_some(NodeId(broker))),
+                    _ => Owner::Topic(random_name(rng)),
+                };
+                let settings = random_topic(rng).settings;
+                (owner, move |_: &Image, _: &Overrides| Ok(settings))
+            });
+            AlterSettings { changes: changes.collect(), validate_only: false }.decide(image).records
         }
         _ => {
             let topics = (0..count).map(|_| random_topic(rng)).collect();
@@ -172,6 +190,14 @@ fn a_record_that_cannot_follow_is_an_error() {
         (created("a_b", other), ReplayError::TopicTaken(other)),
         (changed(other, 0), ReplayError::UnknownTopic(other)),
         (changed(id, 1), ReplayError::UnknownPartition(id, 1)),
+        (
+            Record::PartitionsAdded { topic: other, partitions: vec![] },
+            ReplayError::UnknownTopic(other),
+        ),
+        (
+            Record::TopicSettingsChanged { topic: other, settings: Overrides::new() },
+            ReplayError::UnknownTopic(other),
+        ),
         (Record::TopicDeleted(other), ReplayError::UnknownTopic(other)),
         (Record::ProducerIdsAllocated { next: 999 }, ReplayError::ProducerIdsReused(999)),
     ] {

@@ -6,7 +6,8 @@ use crate::kind::{Form, HOUR_MS, INT, Kind, LONG, MIB, MINUTE_MS};
 
 pub(super) const NO_TIERING: Support = NoEffect("All data stays in `log.dirs`.");
 pub(super) const NO_REPLICATION: Support = NoEffect("A single node has no other replicas.");
-pub(super) const NO_GROUPS: Support = NoEffect("Groups and committed offsets are not served yet.");
+pub(super) const NO_SHARE_GROUPS: Support =
+    NoEffect("Share groups and streams groups are not served.");
 
 const CODECS: &[&str] = &["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"];
 const REPLICA: Kind =
@@ -33,7 +34,6 @@ pub(super) fn topics() -> Vec<Setting> {
             .about("The replicas of a topic that is created without a count."),
         Setting::new("producer.id.expiration.ms", INT.milliseconds().at_least(1))
             .default("86400000")
-            .live()
             .about("How long a partition remembers an idempotent producer after its last write."),
     ]
 }
@@ -69,18 +69,21 @@ pub(super) fn segments() -> Vec<Setting> {
             .about("A segment rolls before it passes this size."),
         Setting::new("internal.segment.bytes", INT.bytes().at_least(1))
             .topic_only()
+            .unlisted()
             .about("Replaces `segment.bytes` and has no floor, for tests."),
         Setting::new("log.roll.ms", LONG.milliseconds().at_least(1))
             .default("604800000")
             .topic("segment.ms")
             .about("A segment rolls at this age."),
         Setting::new("log.roll.hours", INT.hours().at_least(1))
+            .default("168")
             .stands_in_for("log.roll.ms", HOUR_MS),
         Setting::new("log.roll.jitter.ms", LONG.milliseconds().at_least(0))
             .default("0")
             .topic("segment.jitter.ms")
             .about("Up to this much is taken off that age, so that partitions roll apart."),
         Setting::new("log.roll.jitter.hours", INT.hours().at_least(0))
+            .default("0")
             .stands_in_for("log.roll.jitter.ms", HOUR_MS),
         Setting::new("log.index.size.max.bytes", INT.bytes().at_least(4))
             .default("10485760")
@@ -150,7 +153,7 @@ pub(super) fn cleanup() -> Vec<Setting> {
             .about("How long records are kept; -1 means for ever. Only a topic may say 0."),
         Setting::new("log.retention.minutes", INT.minutes().at_least(-1))
             .stands_in_for("log.retention.ms", MINUTE_MS),
-        Setting::new("log.retention.hours", INT.hours().at_least(-1))
+        Setting::new("log.retention.hours", INT.hours().at_least(-1)).default("168")
             .stands_in_for("log.retention.ms", HOUR_MS),
         Setting::new("log.retention.bytes", LONG.bytes())
             .default("-1")
@@ -162,7 +165,7 @@ pub(super) fn cleanup() -> Vec<Setting> {
         Setting::new("log.segment.delete.delay.ms", LONG.milliseconds().at_least(0))
             .default("60000")
             .topic("file.delete.delay.ms")
-            .about("How long an expired segment's files stay on disk."),
+            .support(NoEffect("A segment's files are removed as soon as the reads under way have ended.")),
         Setting::new("log.cleaner.delete.retention.ms", LONG.milliseconds().at_least(0))
             .default("86400000")
             .topic("delete.retention.ms")
@@ -181,6 +184,7 @@ pub(super) fn cleanup() -> Vec<Setting> {
             .about("The uncompacted share of a log at which compaction starts."),
         Setting::new("log.initial.task.delay.ms", LONG.milliseconds().at_least(0))
             .default("30000")
+            .unlisted()
             .about("How long after a start retention first runs."),
         Setting::new("log.cleaner.enable", Kind::Boolean)
             .default("true")
@@ -190,17 +194,18 @@ pub(super) fn cleanup() -> Vec<Setting> {
             .about("How long the cleaner rests when it finds nothing to compact."),
         Setting::new("log.cleaner.dedupe.buffer.size", LONG.bytes().at_least(1024))
             .default("134217728")
-            .about("The memory for compaction's key maps, over all cores."),
+            .about("The memory for compaction's key maps, over all cores, up to a quarter of `skidway.memory.bytes`."),
         Setting::new("log.cleaner.io.max.bytes.per.second", Kind::Double)
             .default("1.7976931348623157E308")
             .about("How fast compaction may read and write, over all cores."),
     ]
 }
 
-/// Topics may carry these, because tools copy them between clusters.
+/// Clients may set these, because tools copy them between clusters or set them around a move.
 pub(super) fn elsewhere() -> Vec<Setting> {
     let switch = |name| Setting::new(name, Kind::Boolean).default("false");
     let throttled = |name| Setting::new(name, Kind::List(&REPLICA)).default("").topic_only();
+    let rate = |name| Setting::new(name, LONG.bytes().at_least(0)).live().unlisted();
     vec![
         switch("remote.storage.enable").topic_only().support(NO_TIERING).about("Must be false."),
         switch("remote.log.copy.disable").topic_only().support(NO_TIERING),
@@ -226,6 +231,10 @@ pub(super) fn elsewhere() -> Vec<Setting> {
             .support(NO_REPLICATION),
         throttled("leader.replication.throttled.replicas").support(NO_REPLICATION),
         throttled("follower.replication.throttled.replicas").support(NO_REPLICATION),
-        switch("errors.deadletterqueue.group.enable").topic_only().support(NO_GROUPS),
+        rate("leader.replication.throttled.rate").support(NO_REPLICATION),
+        rate("follower.replication.throttled.rate").support(NO_REPLICATION),
+        rate("replica.alter.log.dirs.io.max.bytes.per.second")
+            .support(NoEffect("Partitions do not move between directories.")),
+        switch("errors.deadletterqueue.group.enable").topic_only().support(NO_SHARE_GROUPS),
     ]
 }

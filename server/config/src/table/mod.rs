@@ -1,10 +1,12 @@
-//! The one table of settings. Parsing, the report and `docs/settings.md` all come from it.
+//! The one table of settings. Parsing, the report, DescribeConfigs and `docs/settings.md` all
+//! come from it.
 
 mod groups;
 mod kafka;
 mod log;
 mod node;
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use crate::kind::{Dialect, Kind};
@@ -17,8 +19,10 @@ pub struct Setting {
     pub kind: Kind,
     pub default: Option<&'static str>,
     pub scope: Scope,
-    /// Whether it may change without a restart.
+    /// Whether a client may change it. The change then holds at once, and across restarts.
     pub live: bool,
+    /// Whether it is described even when it is not set. Not so Kafka's internal and former names.
+    pub listed: bool,
     pub support: Support,
     pub stands_in: Option<StandIn>,
     /// Empty where [`Self::support`] says all there is to say.
@@ -36,8 +40,6 @@ pub enum Scope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Support {
     Applied,
-    /// Checked and kept, but nothing acts on it yet. Holds the consequence.
-    NotEnforced(&'static str),
     /// Holds the reason, and what to use instead.
     NoEffect(&'static str),
     /// Any value but an empty one stops the start. Holds the reason, and what to do.
@@ -81,13 +83,15 @@ pub fn table() -> impl Iterator<Item = &'static Setting> {
     SECTIONS.iter().flat_map(|section| &section.settings)
 }
 
-fn node_settings() -> impl Iterator<Item = &'static Setting> {
+pub(crate) fn node_settings() -> impl Iterator<Item = &'static Setting> {
     table().filter(|setting| setting.scope != Scope::Topic)
 }
 
 /// The node's setting of exactly this name.
 pub(crate) fn find(name: &str) -> Option<&'static Setting> {
-    node_settings().find(|setting| setting.name == name)
+    static BY_NAME: LazyLock<HashMap<&str, &Setting>> =
+        LazyLock::new(|| node_settings().map(|setting| (setting.name, setting)).collect());
+    BY_NAME.get(name).copied()
 }
 
 /// The setting that a key means, and whether the key is a name that Kafka would ignore.
@@ -143,6 +147,19 @@ impl Setting {
         Some(parsed.expect("the table's defaults are valid"))
     }
 
+    /// What it means here, in Markdown.
+    pub fn meaning(&self) -> String {
+        let stands_in =
+            self.stands_in.map(|other| format!("Used when `{}` is not set.", other.name));
+        let support = match self.support {
+            Support::Applied => None,
+            Support::NoEffect(advice) => Some(format!("**No effect.** {advice}")),
+            Support::Refused(advice) => Some(format!("**Refused.** {advice}")),
+        };
+        let description = Some(self.description.to_owned()).filter(|text| !text.is_empty());
+        [stands_in, description, support].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
     /// The setting whose value this one gives: itself, unless it stands in for another.
     pub(crate) fn principal(&self) -> &'static str {
         self.stands_in.map_or(self.name, |other| other.name)
@@ -155,6 +172,7 @@ impl Setting {
             default: None,
             scope: Scope::Node,
             live: false,
+            listed: true,
             support: Support::Applied,
             stands_in: None,
             description: "",
@@ -175,6 +193,10 @@ impl Setting {
 
     fn live(self) -> Self {
         Self { live: true, ..self }
+    }
+
+    fn unlisted(self) -> Self {
+        Self { listed: false, ..self }
     }
 
     fn support(self, support: Support) -> Self {

@@ -37,16 +37,16 @@ pub(super) fn identity() -> Vec<Setting> {
         Setting::new("process.roles", Kind::List(&Kind::Choice(&["broker", "controller"])))
             .default("broker,controller")
             .about("Must include `broker`. A lone node is always its own controller."),
-        Setting::new("controller.quorum.voters", Kind::List(&VOTER))
+        Setting::new("controller.quorum.voters", Kind::List(&VOTER)).default("")
             .about("May name this node alone."),
-        Setting::new("controller.quorum.bootstrap.servers", Kind::List(&ADDRESS))
+        Setting::new("controller.quorum.bootstrap.servers", Kind::List(&ADDRESS)).default("")
             .about("May name this node alone. Not read when `controller.quorum.voters` is set."),
         Setting::new(
             "skidway.log.level",
             Kind::Choice(&["error", "warn", "info", "debug", "trace"]),
         )
         .default("info")
-        .about("The least severe messages that are logged."),
+        .about("The least severe messages that are logged. The logger `root` changes it until the next start."),
     ]
 }
 
@@ -85,11 +85,9 @@ pub(super) fn network() -> Vec<Setting> {
             .about("How many connections may wait to be accepted."),
         Setting::new("max.connections", INT.at_least(1))
             .default("2147483647")
-            .live()
             .about("How many clients' connections may be open at once."),
         Setting::new("max.connections.per.ip", INT.at_least(1))
             .default("2147483647")
-            .live()
             .about("How many of them may come from one address."),
         Setting::new("connections.max.idle.ms", LONG.milliseconds().at_least(1).or(-1))
             .default("600000")
@@ -100,6 +98,9 @@ pub(super) fn network() -> Vec<Setting> {
         Setting::new("max.incremental.fetch.session.cache.slots", INT.at_least(0))
             .default("1000")
             .about("How many fetch sessions are kept."),
+        Setting::new("max.request.partition.size.limit", INT.at_least(1))
+            .default("2000")
+            .about("The most partitions in one page of DescribeTopicPartitions."),
     ]
 }
 
@@ -135,11 +136,11 @@ pub(super) fn resources() -> Vec<Setting> {
 /// Ignoring these would start a broker that is not the one the operator asked for.
 pub(super) fn refused() -> Vec<Setting> {
     vec![
-        Setting::new("zookeeper.connect", Kind::Text).support(Support::Refused(
+        Setting::new("zookeeper.connect", Kind::Text).unlisted().support(Support::Refused(
             "Skidway does not use ZooKeeper, and would start a new, empty cluster. \
              Set `controller.quorum.voters` instead, or remove the line for a single node.",
         )),
-        Setting::new("authorizer.class.name", Kind::Text).support(Support::Refused(
+        Setting::new("authorizer.class.name", Kind::Text).default("").support(Support::Refused(
             "Skidway has no authorizer yet, so every client could do everything. \
              Remove the line to accept that.",
         )),

@@ -81,8 +81,6 @@ fn a_file_from_a_tuning_guide_does_what_its_author_meant() {
     assert_lines(
         given.warnings(),
         &[
-            ":4: log.retention.hours=48: Not enforced yet.",
-            ":5: log.cleanup.policy=delete: Not enforced yet.",
             ":6: log.compression.type=lz4: Read as `compression.type`",
             ":7: log.segment.ms=3600000: Read as `log.roll.ms`",
             "Use `skidway.memory.bytes`",

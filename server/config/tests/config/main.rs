@@ -3,6 +3,7 @@
 mod cluster;
 mod files;
 mod listeners;
+mod live;
 mod precedence;
 mod properties;
 mod random;

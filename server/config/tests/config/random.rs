@@ -10,7 +10,7 @@ use skidway_config::{Kind, Scope, Setting, Support, Value, table};
 use crate::{Given, file, flags, properties};
 
 /// Values at and beside every edge of the setting's type.
-fn edges(kind: &Kind) -> Vec<String> {
+pub(crate) fn edges(kind: &Kind) -> Vec<String> {
     let words = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect();
     match kind {
         Kind::Integer(integer) => [integer.min, integer.max, 0]
@@ -22,7 +22,7 @@ fn edges(kind: &Kind) -> Vec<String> {
         Kind::Choice(choices) => words(choices),
         Kind::List(item) => edges(item).into_iter().chain(words(&["", ","])).collect(),
         Kind::Form(_) => words(&[":0", "PLAINTEXT://:0", "A://a:1", "A", "A:SSL", "1@a:1", "*"]),
-        Kind::Text | Kind::Path | Kind::Secret => words(&["", "a"]),
+        Kind::Text | Kind::Path | Kind::Class | Kind::Secret => words(&["", "a"]),
     }
 }
 

@@ -46,7 +46,7 @@ fn every_setting_that_the_table_points_to_exists() {
     for setting in table() {
         let advice = match setting.support {
             Support::Applied => "",
-            Support::NotEnforced(text) | Support::NoEffect(text) | Support::Refused(text) => text,
+            Support::NoEffect(text) | Support::Refused(text) => text,
         };
         let quoted = [advice, setting.description].map(|text| text.split('`').skip(1).step_by(2));
         let mentioned = quoted.into_iter().flatten().filter(|word| word.contains('.'));

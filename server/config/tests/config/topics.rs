@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use skidway_config::{
-    CleanupPolicy, Compression, Flush, TimestampType, TopicSettings, TopicSource,
-};
+use skidway_config::{CleanupPolicy, Compression, Flush, TimestampType, TopicSettings};
 
 use crate::{Given, assert_lines, flags};
 
-fn overrides(pairs: &str) -> BTreeMap<String, String> {
+pub(crate) fn overrides(pairs: &str) -> BTreeMap<String, String> {
     let pairs = pairs.split(';').filter_map(|pair| pair.split_once('='));
     pairs.map(|(name, value)| (name.trim().to_owned(), value.to_owned())).collect()
 }
@@ -125,24 +123,4 @@ fn an_error_repeats_little_of_a_clients_text() {
         let error = topic(&Given::default(), &pairs).unwrap_err();
         assert!(error.len() < 1000 && !error.contains('\n'), "{error}");
     }
-}
-
-#[test]
-fn every_setting_is_described_with_its_source() {
-    let settings = flags(&["log.retention.hours=2", "log.roll.ms=7"]).loaded().settings;
-    let own = overrides("segment.ms=8; cleanup.policy=delete, compact");
-    let entries = settings.describe_topic(&own).unwrap();
-    let entry = |name| {
-        let entry = entries.iter().find(|entry| entry.name == name).unwrap();
-        (entry.value.as_str(), entry.source)
-    };
-    assert_eq!(entries.len(), 37, "as many as Kafka 4.4 describes");
-    assert_eq!(entry("segment.ms"), ("8", TopicSource::Topic));
-    assert_eq!(entry("cleanup.policy"), ("delete, compact", TopicSource::Topic));
-    assert_eq!(entry("retention.ms"), ("7200000", TopicSource::StaticBroker));
-    assert_eq!(entry("flush.ms"), ("0", TopicSource::Default));
-    assert_eq!(entry("min.cleanable.dirty.ratio"), ("0.5", TopicSource::Default));
-
-    let copy = entries.iter().map(|entry| (entry.name.to_owned(), entry.value.clone())).collect();
-    assert_eq!(Given::default().loaded().settings.topic(&copy), settings.topic(&own));
 }

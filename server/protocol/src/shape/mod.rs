@@ -19,6 +19,8 @@ pub(crate) enum Shape {
     Text,
     Blob,
     Array(&'static Shape),
+    /// A byte, and the value only if that is 1.
+    Optional(&'static Shape),
     /// Untagged fields in wire order. In flexible versions, tagged ones follow them.
     Struct(&'static [Field]),
 }

@@ -80,6 +80,13 @@ impl Case {
                     self.value(*item, out);
                 }
             }
+            Shape::Optional(value) => {
+                let marker = self.rng.choice([1, 1, 0xff, 0, 2]).unwrap();
+                out.push(marker);
+                if marker == 1 {
+                    self.value(*value, out);
+                }
+            }
             Shape::Struct(fields) => {
                 for field in fields {
                     if field.tag.is_none() && field.is_in(self.version) {

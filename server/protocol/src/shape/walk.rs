@@ -106,6 +106,10 @@ impl Walker<'_> {
                 self.charge(count)?;
                 (0..count).try_for_each(|_| self.value(item))
             }
+            Shape::Optional(value) => match self.take()? {
+                [1] => self.value(value),
+                _ => Ok(()),
+            },
             Shape::Struct(fields) => {
                 self.untagged_fields(fields)?;
                 self.tagged_fields(fields)

@@ -2,16 +2,18 @@
 
 use bytes::Bytes;
 use fastrand::Rng;
+use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, FetchableTopicResponse, LeaderIdAndEpoch, PartitionData,
 };
 use kafka_protocol::messages::{
-    ApiVersionsRequest, ApiVersionsResponse, BrokerId, FetchResponse, TopicName,
+    ApiVersionsRequest, ApiVersionsResponse, BrokerId, DescribeConfigsResponse, FetchResponse,
+    TopicName,
 };
 use kafka_protocol::protocol::{Message, StrBytes};
 use skidway_client::Pending;
 use skidway_protocol::{
-    EncodeError, Reply, advertised_apis, api_versions_fallback, encode, encode_fetch,
+    EncodeError, EncodedList, Reply, advertised_apis, api_versions_fallback, encode, encode_fetch,
 };
 
 /// The bytes of a reply after its size prefix, which is checked.
@@ -110,4 +112,23 @@ fn the_fallback_is_version_0_with_error_35_and_our_range() {
     let newest = ApiVersionsRequest::VERSIONS.max as u8;
     let expected = [0, 0, 0, 7, 0, 35, 0, 0, 0, 1, 0, 18, 0, 0, 0, newest];
     assert_eq!(*body(api_versions_fallback(7)), expected);
+}
+
+#[test]
+fn a_list_encoded_item_by_item_is_the_same_as_one_encoded_whole() {
+    for version in DescribeConfigsResponse::VERSIONS.min..=DescribeConfigsResponse::VERSIONS.max {
+        for count in [0, 1, 126, 127, 5000] {
+            let result = |n: usize| {
+                DescribeConfigsResult::default().with_resource_name(n.to_string().into())
+            };
+            let empty = DescribeConfigsResponse::default().with_throttle_time_ms(9);
+            let whole = empty.clone().with_results((0..count).map(result).collect());
+
+            let mut list = EncodedList::new(version);
+            whole.results.iter().for_each(|result| list.push(result).unwrap());
+            let [pieced, whole] = [list.into_reply(7, &empty), encode(7, version, &whole)]
+                .map(|reply| reply.unwrap().into_chunks().concat());
+            assert!(pieced == whole, "{count} items in v{version}");
+        }
+    }
 }

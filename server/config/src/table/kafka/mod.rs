@@ -1,5 +1,6 @@
 //! Rows for the rest of Kafka's settings, which have no effect here. They are listed so that each
-//! gets advice, a typo is told apart from a real name, and a secret stays hidden.
+//! gets advice, a typo is told apart from a real name, and a secret stays hidden. Their defaults are
+//! Kafka's, for the tools that expect to read one.
 
 mod cluster;
 mod coordinators;
@@ -51,6 +52,10 @@ fn double(name: &'static str) -> Setting {
 
 fn text(name: &'static str) -> Setting {
     Setting::new(name, Kind::Text)
+}
+
+fn class(name: &'static str) -> Setting {
+    Setting::new(name, Kind::Class)
 }
 
 fn list(name: &'static str) -> Setting {

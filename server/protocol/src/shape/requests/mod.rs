@@ -7,7 +7,7 @@ mod records;
 pub(crate) use self::admin::*;
 pub(crate) use self::groups::*;
 pub(crate) use self::records::*;
-use super::Shape::{self, Array, Blob, Fixed, Struct, Text};
+use super::Shape::{self, Array, Blob, Fixed, Optional, Struct, Text};
 use super::field;
 
 const BOOL: Shape = Fixed(1);

@@ -1,0 +1,204 @@
+//! What the APIs for settings share: whose settings a request means, and how they are changed.
+
+use std::collections::{HashMap, HashSet};
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+use skidway_cluster::{
+    AlterSettings, Image, MAX_REQUEST_PARTITIONS, NodeId, Overrides, Owner, TopicError,
+};
+use skidway_config::{Change, Edit, Reach, Source, printable};
+
+use super::{Call, text};
+use crate::loggers::LoggerError;
+use crate::node::Node;
+use crate::runtime::yield_if_needed;
+
+pub(super) const TOPIC: i8 = 2;
+pub(super) const BROKER: i8 = 4;
+pub(super) const BROKER_LOGGER: i8 = 8;
+pub(super) const CLIENT_METRICS: i8 = 16;
+pub(super) const GROUP: i8 = 32;
+
+/// As many topics as one request may create.
+const MAX_ALTERED: usize = MAX_REQUEST_PARTITIONS;
+
+pub(super) enum Resource {
+    Topic,
+    Broker(Reach),
+    Loggers,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Refusal {
+    pub(super) code: i16,
+    pub(super) message: StrBytes,
+}
+
+/// One resource of a request to alter: its type and name, and its change if that could be read.
+pub(super) type Asked = ((i8, StrBytes), Result<Change, Refusal>);
+
+impl Resource {
+    pub(super) fn find(node: NodeId, kind: i8, name: &str) -> Result<Self, Refusal> {
+        let is_this_node = name.parse() == Ok(node.0);
+        match kind {
+            TOPIC => Ok(Self::Topic),
+            BROKER if name.is_empty() => Ok(Self::Broker(Reach::AllBrokers)),
+            BROKER if is_this_node => Ok(Self::Broker(Reach::ThisBroker)),
+            BROKER_LOGGER if is_this_node => Ok(Self::Loggers),
+            BROKER | BROKER_LOGGER => {
+                Err(format!("This is broker {node}, not '{}'.", printable(name)))
+            }
+            GROUP => Err("Groups have no settings of their own here. Use the broker's.".into()),
+            CLIENT_METRICS => Err("Clients' metrics are not collected here.".into()),
+            _ => Err(format!("No resource has the type {kind}.")),
+        }
+        .map_err(Refusal::invalid_request)
+    }
+}
+
+impl Refusal {
+    pub(super) fn new(error: ResponseError, message: impl ToString) -> Self {
+        Self { code: error.code(), message: text(message) }
+    }
+
+    pub(super) fn invalid_request(message: impl ToString) -> Self {
+        Self::new(ResponseError::InvalidRequest, message)
+    }
+
+    pub(super) fn null(name: &str) -> Self {
+        Self::invalid_request(format!("The value of {} cannot be null.", printable(name)))
+    }
+
+    /// The error code and message of a result.
+    pub(super) fn fields(outcome: Result<(), Self>) -> (i16, Option<StrBytes>) {
+        outcome.map_or_else(|refusal| (refusal.code, Some(refusal.message)), |()| (0, None))
+    }
+}
+
+impl From<TopicError> for Refusal {
+    fn from(error: TopicError) -> Self {
+        Self { code: error.code(), message: text(error) }
+    }
+}
+
+pub(super) fn source_code(source: Source) -> i8 {
+    match source {
+        Source::Topic => 1,
+        Source::ThisBroker => 2,
+        Source::AllBrokers => 3,
+        Source::Start => 4,
+        Source::Default => 5,
+    }
+}
+
+/// Gives an outcome for each resource, in order, once the changes are durable and in force.
+pub(super) async fn alter(
+    call: Call<'_>,
+    asked: Vec<Asked>,
+    validate_only: bool,
+) -> Vec<((i8, StrBytes), Result<(), Refusal>)> {
+    let node = &call.core.node;
+    if asked.len() > MAX_ALTERED {
+        let message = format!("One request may alter at most {MAX_ALTERED} resources.");
+        let refusal = Refusal::new(ResponseError::PolicyViolation, message);
+        return asked.into_iter().map(|(key, _)| (key, Err(refusal.clone()))).collect();
+    }
+    let mut mentions = HashMap::<_, usize>::new();
+    asked.iter().for_each(|(key, _)| *mentions.entry(key.clone()).or_default() += 1);
+
+    let (mut outcomes, mut submitted, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+    for (key, change) in asked {
+        let mut submit = |owner, reach, change| {
+            let node = node.clone();
+            submitted.push(outcomes.len());
+            changes.push((owner, move |image: &Image, current: &Overrides| {
+                next_settings(&node, image, reach, current, change)
+            }));
+            Ok(())
+        };
+        let outcome =
+            check(node.id, &key, mentions[&key], change).and_then(|(resource, change)| {
+                match resource {
+                    Resource::Topic => submit(Owner::Topic(key.1.to_string()), None, change),
+                    Resource::Broker(reach) => {
+                        let broker = (reach == Reach::ThisBroker).then_some(node.id);
+                        submit(Owner::Broker(broker), Some(reach), change)
+                    }
+                    Resource::Loggers => change_loggers(node, change, validate_only),
+                }
+            });
+        outcomes.push((key, outcome));
+        yield_if_needed().await;
+    }
+    if changes.is_empty() {
+        return outcomes;
+    }
+
+    match node.quorum.submit(AlterSettings { changes, validate_only }).await {
+        Ok(committed) => {
+            node.caught_up(committed.image.version()).await;
+            for (index, outcome) in submitted.into_iter().zip(committed.reply) {
+                outcomes[index].1 = outcome.map_err(Refusal::from);
+            }
+        }
+        Err(error) => {
+            let unknown = Refusal::new(ResponseError::RequestTimedOut, error);
+            submitted.into_iter().for_each(|index| outcomes[index].1 = Err(unknown.clone()));
+        }
+    }
+    outcomes
+}
+
+fn check(
+    node: NodeId,
+    (kind, name): &(i8, StrBytes),
+    mentions: usize,
+    change: Result<Change, Refusal>,
+) -> Result<(Resource, Change), Refusal> {
+    if mentions > 1 {
+        return Err(Refusal::invalid_request("The request names this resource more than once."));
+    }
+    let change = change?;
+    let mut named = HashSet::new();
+    if let Some((setting, _)) = change.edits.iter().find(|(setting, _)| !named.insert(setting)) {
+        let message = format!("The request names {} more than once.", printable(setting));
+        return Err(Refusal::invalid_request(message));
+    }
+    Ok((Resource::find(node, *kind, name)?, change))
+}
+
+/// Runs in the controller. A topic has no `reach`.
+fn next_settings(
+    node: &Node,
+    image: &Image,
+    reach: Option<Reach>,
+    current: &Overrides,
+    change: Change,
+) -> Result<Overrides, TopicError> {
+    let settings = node.settings_in(image);
+    match reach {
+        None => (settings.change_topic(current, change))
+            .map_err(|error| TopicError::InvalidConfig(error.to_string())),
+        Some(reach) => (settings.change_broker(reach, current, change))
+            .map_err(|error| TopicError::InvalidBrokerConfig(error.to_string())),
+    }
+}
+
+fn change_loggers(node: &Node, change: Change, validate_only: bool) -> Result<(), Refusal> {
+    if change.replaces_all {
+        return Err(Refusal::invalid_request("Only IncrementalAlterConfigs changes log levels."));
+    }
+    let levels = change.edits.into_iter().map(|(logger, edit)| match edit {
+        Edit::Set(level) => Ok((logger, Some(level))),
+        Edit::Delete => Ok((logger, None)),
+        Edit::Append(_) | Edit::Subtract(_) => {
+            Err(Refusal::invalid_request("A log level can only be set or deleted."))
+        }
+    });
+    let levels: Vec<_> = levels.collect::<Result<_, _>>()?;
+    node.loggers.change(levels, validate_only).map_err(|error| match error {
+        LoggerError::RootUnset => Refusal::invalid_request(error),
+        _ => Refusal::new(ResponseError::InvalidConfig, error),
+    })
+}

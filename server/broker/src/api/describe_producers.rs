@@ -1,0 +1,68 @@
+//! DescribeProducers: the idempotent producers that partitions remember.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::describe_producers_response::{
+    PartitionResponse, ProducerState, TopicResponse,
+};
+use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse, ProducerId};
+
+use super::metadata::{ENTRY_BYTES, why_missing};
+use super::scatter::ask_replicas;
+use super::{Call, Outcome};
+use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::connection::Answer;
+use crate::core::Replica;
+use crate::runtime::yield_if_needed;
+use crate::view::TopicKey;
+
+/// A partition may have 100,000 producers, so the answers are charged a few at a time.
+const PARTITIONS_AT_ONCE: usize = 16;
+
+pub(super) async fn handle(call: Call<'_>, request: DescribeProducersRequest) -> Outcome {
+    let view = call.core.view();
+    let mut asked = BTreeMap::<_, BTreeSet<i32>>::new();
+    for topic in request.topics {
+        asked.entry(topic.name).or_default().extend(topic.partition_indexes);
+        yield_if_needed().await;
+    }
+
+    let (mut topics, mut memory, mut entries) = (Vec::new(), Charge::default(), 0);
+    for (name, indexes) in asked {
+        let routes = view.routes(&TopicKey::Name(name.0.clone())).map_err(|_| why_missing(&name));
+        let mut partitions = Vec::new();
+        for indexes in Vec::from_iter(indexes).chunks(PARTITIONS_AT_ONCE) {
+            let questions =
+                indexes.iter().map(|&index| routes?.to(index).map(|(core, id)| (core, (id, ()))));
+            for (&index, answer) in
+                indexes.iter().zip(ask_replicas(call.core, questions, producers).await)
+            {
+                let partition = PartitionResponse::default().with_partition_index(index);
+                entries += 1 + answer.as_ref().map_or(0, Vec::len);
+                partitions.push(match answer {
+                    Ok(producers) => partition.with_active_producers(producers),
+                    Err(error) => partition.with_error_code(error.code()),
+                });
+            }
+            let bytes = (entries * ENTRY_BYTES).next_multiple_of(ALLOWANCE_BYTES);
+            call.connection.reply_memory.raise(&mut memory, bytes).await;
+            yield_if_needed().await;
+        }
+        topics.push(TopicResponse::default().with_name(name).with_partitions(partitions));
+    }
+    Ok(Answer { memory, ..call.reply(&DescribeProducersResponse::default().with_topics(topics))? })
+}
+
+async fn producers(replica: Rc<Replica>, (): ()) -> Result<Vec<ProducerState>, ResponseError> {
+    let producers = replica.log.producers().into_iter().map(|producer| {
+        ProducerState::default()
+            .with_producer_id(ProducerId(producer.id))
+            .with_producer_epoch(producer.epoch.into())
+            .with_last_sequence(producer.last_sequence)
+            .with_last_timestamp(producer.last_timestamp)
+            .with_coordinator_epoch(-1)
+    });
+    Ok(producers.collect())
+}

@@ -3,6 +3,7 @@
 //! Requests may be pipelined; their responses must be received in the order they were sent.
 //! Each send and each receive has a deadline of its own, however slowly the bytes move.
 
+use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
@@ -58,6 +59,16 @@ impl Connection {
     /// Waits for the next response, which must be the one that `pending` stands for.
     pub fn receive<R: Request>(&mut self, pending: Pending<R>) -> Result<R::Response, Error> {
         pending.decode(self.receive_raw()?)
+    }
+
+    /// Waits up to `patience` for a response to begin, or the connection to end. Reads nothing.
+    pub fn has_input(&mut self, patience: Duration) -> Result<bool, Error> {
+        self.stream.set_read_timeout(Some(patience))?;
+        match self.stream.peek(&mut [0]) {
+            Ok(_) => Ok(true),
+            Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Sends these bytes as they are, adding no size prefix.

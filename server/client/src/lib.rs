@@ -2,14 +2,22 @@
 //!
 //! [`wire`] turns requests into frames and frames into responses, and does no I/O.
 //! [`Connection`] carries those frames over a blocking socket. [`request`] builds the common
-//! requests. Record batches are opaque bytes throughout, and nothing here retries or routes.
+//! requests. None of the three retries or routes.
+//!
+//! [`Cluster`] does both: it agrees on versions with each broker, finds leaders and coordinators,
+//! and follows them when they move. [`group`] builds on it. Record batches are opaque throughout.
 
+pub mod cluster;
 mod connection;
 mod error;
+pub mod group;
+mod partitioner;
 pub mod request;
 pub mod wire;
 
+pub use cluster::{Cluster, Failure, TopicPartition};
 pub use connection::{Connection, DEFAULT_TIMEOUT, MAX_RESPONSE_BYTES};
 pub use error::Error;
+pub use partitioner::partition_for_key;
 pub use request::Topic;
 pub use wire::Pending;

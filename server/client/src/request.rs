@@ -138,6 +138,6 @@ pub fn init_producer_id() -> InitProducerIdRequest {
         .with_transaction_timeout_ms(TIMEOUT_MS)
 }
 
-fn text(text: &str) -> StrBytes {
+pub(crate) fn text(text: &str) -> StrBytes {
     StrBytes::from_string(text.to_owned())
 }

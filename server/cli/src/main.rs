@@ -1,12 +1,13 @@
 //! The `skidway` command.
 
+mod commands;
 mod log;
 mod serve;
 mod settings;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::settings::SettingsArgs;
 
@@ -27,6 +28,8 @@ struct Arguments {
 enum Command {
     /// Run a broker until SIGTERM or SIGINT
     Serve(SettingsArgs),
+    #[command(flatten)]
+    Client(commands::Command),
     /// Work with settings
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
         Command::Serve(settings) => serve::run(settings),
+        Command::Client(command) => return command.run(Arguments::command),
         Command::Config(ConfigCommand::Check(settings)) => settings.check(),
         Command::Log(command) => command.run(),
     };

@@ -138,14 +138,8 @@ impl Coordinator {
     }
 
     /// Gives an outcome for each member.
-    pub fn leave(
-        &mut self,
-        now: Now<'_>,
-        group: &Text,
-        members: &[MemberRef],
-    ) -> Result<Vec<Result<()>>> {
-        self.group(group).ok_or(Error::UnknownMemberId)?;
-        Ok(self.visit(now, group, |group, turn| group.membership.leave(turn, members)))
+    pub fn leave(&mut self, now: Now<'_>, group: &Text, members: &[MemberRef]) -> Vec<Result<()>> {
+        self.visit(now, group, |group, turn| group.membership.leave(turn, members))
     }
 
     /// Gives an outcome for each offset.

@@ -16,7 +16,7 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Whether it holds nothing, which is the same as not existing.
+    /// Whether it does not exist.
     pub(crate) fn is_blank(&self) -> bool {
         self.offsets.is_empty() && self.membership.is_blank()
     }
@@ -42,14 +42,20 @@ impl Group {
         turn: &mut Turn<'_>,
         commit: Commit,
     ) -> Result<Vec<Result<()>>> {
-        if self.is_blank() && commit.caller.generation >= 0 {
+        let is_new = self.is_blank();
+        if is_new && commit.caller.generation >= 0 {
             return Err(match commit.caller.knows_member_epochs {
                 true => Error::GroupIdNotFound,
                 false => Error::IllegalGeneration,
             });
         }
         self.membership.admit_commit(turn, &commit)?;
-        self.offsets.commit(turn, commit)
+        let outcomes = self.offsets.commit(turn, commit);
+        if is_new && self.offsets.is_empty() {
+            // Only an offset that is stored makes a group.
+            *self = Self::default();
+        }
+        outcomes
     }
 
     /// Gives an outcome for each topic.

@@ -104,7 +104,8 @@ impl Offsets {
         let (committed_ms, most_bytes) = (turn.now.wall_ms, self.bytes + turn.room);
         let outcomes = commit.offsets.into_iter().map(|new| {
             let CommitOffset { topic, topic_id, partition, offset, leader_epoch, metadata } = new;
-            if metadata.len() > turn.settings.offset_metadata_max_bytes {
+            // Kafka counts as Java does, whatever the setting's name says.
+            if metadata.encode_utf16().count() > turn.settings.offset_metadata_max_bytes {
                 return Err(Error::OffsetMetadataTooLarge);
             }
             // A full coordinator still lets its groups move on.

@@ -14,7 +14,6 @@ const MANY_KEYS_SINCE: i16 = 4;
 
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
-const SHARE: i8 = 2;
 
 pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Outcome {
     if request.key_type == GROUP {
@@ -25,11 +24,8 @@ pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> O
         let found = match request.key_type {
             GROUP => leader(&view, &call.connection.admission.listener, &key)
                 .unwrap_or_else(|| nobody(CoordinatorNotAvailable, "Its partition is offline.")),
-            TRANSACTION | SHARE => nobody(
-                CoordinatorNotAvailable,
-                "Skidway serves neither transactions nor share groups.",
-            ),
-            _ => nobody(InvalidRequest, "There is no such type of key."),
+            TRANSACTION => nobody(CoordinatorNotAvailable, "Skidway does not serve transactions."),
+            _ => nobody(InvalidRequest, "Skidway has no coordinator for this type of key."),
         };
         found.with_key(key)
     };
@@ -39,10 +35,12 @@ pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> O
         return large_reply(call, &response.with_coordinators(coordinators)).await;
     }
     let found = find(request.key);
+    // Kafka spells out even the lack of an error here.
+    let message = if found.error_code == 0 { Some("NONE".into()) } else { found.error_message };
     call.reply(
         &response
             .with_error_code(found.error_code)
-            .with_error_message(found.error_message)
+            .with_error_message(message)
             .with_node_id(found.node_id)
             .with_host(found.host)
             .with_port(found.port),

@@ -52,12 +52,13 @@ pub(super) async fn handle(
             .with_group_instance_id(joined.member.instance_id.map(text))
             .with_metadata(joined.metadata)
     });
+    let protocol = joined.protocol.filter(|name| !name.is_empty());
     let no_protocol = (call.version < NULL_PROTOCOL_SINCE).then(StrBytes::new);
     let response = JoinGroupResponse::default()
         .with_error_code(joined.error.map_or(0, |error| error.code()))
         .with_generation_id(joined.generation)
         .with_protocol_type(joined.protocol_type.map(text))
-        .with_protocol_name(joined.protocol.map(text).or(no_protocol))
+        .with_protocol_name(protocol.map(text).or(no_protocol))
         .with_leader(text(joined.leader))
         .with_skip_assignment(joined.skip_assignment)
         .with_member_id(text(joined.member_id))

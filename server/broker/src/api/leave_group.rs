@@ -16,7 +16,7 @@ pub(super) async fn handle(call: Call<'_>, request: LeaveGroupRequest) -> Outcom
         _ => vec![member(&request.member_id, None)],
     };
     let outcomes = ask_coordinator(call, &request.group_id, move |it, now, group| {
-        it.leave(now, group, &members)
+        Ok(it.leave(now, group, &members))
     });
     let response = LeaveGroupResponse::default();
     call.reply(&match outcomes.await {

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use kafka_protocol::ResponseError::NotCoordinator;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{GroupId, ListGroupsRequest, ListGroupsResponse};
-use kafka_protocol::protocol::StrBytes;
 use skidway_coordinator::OFFSETS_TOPIC;
 use skidway_storage::PartitionId;
 
@@ -24,7 +23,8 @@ pub(super) async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Outcom
     let listings =
         ask_partitions(call.core, partitions, |it, _, ()| Ok(Vec::from_iter(it.list()))).await;
 
-    let (has_state, has_type) = (filter(&request.states_filter), filter(&request.types_filter));
+    let has_state = filter(request.states_filter.iter().map(|state| state.trim()));
+    let has_type = filter(request.types_filter.iter().map(|kind| kind.as_str()));
     let mut groups = Vec::new();
     // As in Kafka, the groups of a partition that is offline are left out.
     for listing in listings.into_iter().flatten() {
@@ -43,7 +43,7 @@ pub(super) async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Outcom
 }
 
 /// An empty filter passes everything. Case does not matter.
-fn filter(names: &[StrBytes]) -> impl Fn(&str) -> bool {
-    let names: HashSet<_> = names.iter().map(|name| name.trim().to_lowercase()).collect();
+fn filter<'a>(names: impl Iterator<Item = &'a str>) -> impl Fn(&str) -> bool {
+    let names: HashSet<_> = names.map(str::to_lowercase).collect();
     move |name| names.is_empty() || names.contains(&name.to_lowercase())
 }

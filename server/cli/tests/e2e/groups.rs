@@ -94,6 +94,8 @@ fn found_group(client: &mut Client, session_ms: i32, assignment_bytes: usize) ->
     let sync = SyncGroupRequest::default()
         .with_group_id(id("g"))
         .with_generation_id(1)
+        .with_protocol_type(Some("sr".into()))
+        .with_protocol_name(Some("v0".into()))
         .with_member_id(member.clone());
     assert_eq!(client.ask(&sync.with_assignments(vec![own])).assignment.len(), assignment_bytes);
     HeartbeatRequest::default().with_group_id(id("g")).with_generation_id(1).with_member_id(member)
@@ -229,7 +231,8 @@ fn a_waiting_join_does_not_hold_up_a_stop() {
 
 #[test]
 fn a_deleted_topic_takes_its_offsets_with_it() {
-    let (broker, mut client, topic) = start(group_setup(), 1);
+    let (broker, mut client, topic) =
+        start(group_setup().set("offsets.retention.check.interval.ms", 20), 1);
     assert_eq!(accepted(client.ask(&commit("g", &topic, 1, 5))), Ok(()));
     client.delete(&topic);
     client.create("events", 1, &[]);

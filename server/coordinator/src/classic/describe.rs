@@ -5,7 +5,8 @@ use bytes::Bytes;
 use super::{ClassicGroup, MemberRef, State};
 use crate::Text;
 
-/// The protocol, metadata and assignments are empty unless the group is stable.
+/// The protocol and metadata are empty unless the group is stable. In a rebalance, members may
+/// still have the assignments of the generation before.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
     pub state: &'static str,
@@ -35,13 +36,12 @@ impl ClassicGroup {
 
     pub(crate) fn describe(&self) -> Description {
         let is_stable = self.state == State::Stable;
-        let if_stable = |bytes| if is_stable { bytes } else { Bytes::new() };
         let members = self.members.iter().map(|(id, member)| DescribedMember {
             member: MemberRef { id: id.clone(), instance_id: member.instance_id.clone() },
             client_id: member.client_id.clone(),
             client_host: member.client_host.clone(),
-            metadata: if_stable(self.metadata_of(member)),
-            assignment: if_stable(member.assignment.clone()),
+            metadata: if is_stable { self.metadata_of(member) } else { Bytes::new() },
+            assignment: member.assignment.clone(),
         });
         Description {
             state: self.state_name(),

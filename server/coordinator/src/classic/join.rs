@@ -1,6 +1,7 @@
 //! Joining: a newcomer, a member that is back for a rebalance, or a static member's next process.
 
 use std::collections::BTreeSet;
+use std::mem;
 
 use bytes::Bytes;
 
@@ -76,11 +77,13 @@ impl Join {
 
 impl ClassicGroup {
     pub(crate) fn join(&mut self, turn: &mut Turn<'_>, join: Join, ticket: Ticket) {
-        let id = join.member.id.clone();
-        if let Err(error) = self.try_join(turn, join, ticket) {
-            let id = if error == Error::GroupMaxSizeReached { Text::default() } else { id };
-            turn.answer(ticket, Answer::Joined(Joined::refused(error, id)));
+        let mut id = join.member.id.clone();
+        let Err(error) = self.try_join(turn, join, ticket) else { return };
+        if error == Error::GroupMaxSizeReached {
+            // It will not be back, so nobody should wait for it.
+            self.leave(turn, &[MemberRef { id: mem::take(&mut id), instance_id: None }]);
         }
+        turn.answer(ticket, Answer::Joined(Joined::refused(error, id)));
     }
 
     fn try_join(&mut self, turn: &mut Turn<'_>, join: Join, ticket: Ticket) -> Result<()> {
@@ -93,6 +96,10 @@ impl ClassicGroup {
             id => self.members.get(id).map(|_| asking.id.clone()),
         };
         self.check_room(turn, known.as_deref(), &member)?;
+        if !self.exists {
+            self.enter(turn, State::Empty);
+            self.record(turn);
+        }
         self.check_protocols(&protocol_type, &member.protocols)?;
 
         if asking.id.is_empty() {

@@ -6,8 +6,9 @@
 //!            +------------(a member comes, goes or changes)----------------------+
 //! ```
 //!
-//! A rebalance under way is not durable. The group is recorded whole when it becomes stable or
-//! empty, so a restart takes it back to then. No assignment leaves before its record is stored.
+//! A rebalance under way is not durable. The group is recorded whole when it is first joined and
+//! when it becomes stable or empty, so a restart takes it back to then. No assignment leaves before
+//! its record is stored.
 
 mod describe;
 mod join;
@@ -46,7 +47,8 @@ pub(crate) struct ClassicGroup {
     pending: BTreeMap<Text, i64>,
     /// The members of this generation that have not asked for their assignments, and their deadline.
     unsynced: (BTreeSet<Text>, i64),
-    is_recorded: bool,
+    /// Since a first join or commit. Left with nothing, it still lasts until the next sweep.
+    exists: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,7 +72,7 @@ struct Gathering {
 
 impl ClassicGroup {
     pub(crate) fn is_blank(&self) -> bool {
-        !self.is_recorded && self.is_empty() && !self.expects_members()
+        !self.exists
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -131,6 +133,7 @@ impl ClassicGroup {
     /// A member may commit until it rejoins, so that it can save its place before it lets go.
     pub(crate) fn admit_commit(&mut self, turn: &mut Turn<'_>, caller: &Caller) -> Result<()> {
         if caller.generation < 0 && self.is_empty() {
+            self.exists = true;
             return Ok(());
         }
         self.check_generation(&caller.member, caller.generation)?;
@@ -181,7 +184,7 @@ impl ClassicGroup {
     /// The caller goes on to rebalance.
     fn remove(&mut self, turn: &mut Turn<'_>, id: &Text) {
         if let Some(mut member) = self.members.remove(id) {
-            member.dismiss(turn, id, Error::UnknownMemberId);
+            member.dismiss(turn, &Text::default(), Error::UnknownMemberId);
         }
         self.unsynced.0.remove(id);
         self.leader.take_if(|leader| leader == id);

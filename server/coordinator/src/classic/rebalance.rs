@@ -22,7 +22,11 @@ impl ClassicGroup {
             }
             State::Completing | State::Stable => {
                 self.unsynced.0.clear();
+                let is_assigned = self.state == State::Stable;
                 self.members.update_all(|_, member| {
+                    if !is_assigned {
+                        member.assignment = Bytes::new();
+                    }
                     if let Some(ticket) = member.syncing.take() {
                         turn.answer(ticket, Answer::Synced(Err(Error::RebalanceInProgress)));
                         member.renew(turn);
@@ -118,7 +122,7 @@ impl ClassicGroup {
             }
         }
         self.members.update_all(|_, member| {
-            (member.joining, member.is_new, member.assignment) = (None, false, Bytes::new());
+            (member.joining, member.is_new) = (None, false);
             member.renew(turn);
         });
         let ids = self.members.iter().map(|(id, _)| id.clone()).collect();

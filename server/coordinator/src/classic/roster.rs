@@ -67,7 +67,7 @@ impl Member {
         MEMBER_BYTES + texts.map(str::len).iter().sum::<usize>() + protocols.sum::<usize>()
     }
 
-    /// Answers whatever it is waiting for with an error.
+    /// Answers whatever it is waiting for with an error. `id` is the one that it is told.
     pub(super) fn dismiss(&mut self, turn: &mut Turn<'_>, id: &Text, error: Error) {
         if let Some(ticket) = self.joining.take() {
             turn.answer(ticket, Answer::Joined(Joined::refused(error, id.clone())));

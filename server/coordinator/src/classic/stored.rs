@@ -26,11 +26,12 @@ impl ClassicGroup {
             since_ms: self.since_ms,
             members: members.collect(),
         })));
-        self.is_recorded = true;
+        self.exists = true;
     }
 
     /// Gives each member a whole session in which to find its coordinator again.
     pub(crate) fn resume(&mut self, turn: &mut Turn<'_>) {
+        self.exists = true;
         self.members.update_all(|_, member| member.renew(turn));
         if self.members.len() > turn.settings.max_size {
             self.rebalance(turn);
@@ -50,7 +51,7 @@ impl From<ClassicRecord> for ClassicGroup {
             protocol_type,
             protocol,
             leader,
-            is_recorded: true,
+            exists: true,
             ..Self::default()
         };
         for stored in members {

@@ -155,7 +155,7 @@ impl Desk {
     }
 
     pub(crate) fn leave(&mut self, member: &MemberRef) -> Result<()> {
-        self.run(|it, now, group| it.leave(now, group, std::slice::from_ref(member)))?[0]
+        self.run(|it, now, group| it.leave(now, group, std::slice::from_ref(member)))[0]
     }
 
     /// Makes the first generation, of one member, and returns that member.

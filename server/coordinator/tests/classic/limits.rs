@@ -30,6 +30,8 @@ fn ids_that_are_never_used_fill_a_group_and_then_lapse() {
     });
     assert!(refused > Some(10_000), "{refused:?}");
     desk.wait(crate::desk::SESSION_MS);
+    assert!(desk.coordinator.bytes() < 2048, "only the empty group is left");
+    desk.wait(desk.settings.offsets_retention_check_interval_ms);
     assert_eq!(desk.coordinator.bytes(), 0);
 }
 

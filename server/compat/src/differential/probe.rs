@@ -19,7 +19,7 @@ use super::scenarios::Scenario;
 use super::show::{Context, Show};
 use super::transcript::{Step, Transcript};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const CLOSED: &str = "closed";
 /// The default `offsets.topic.num.partitions`.
 pub(crate) const COORDINATORS: u8 = 50;

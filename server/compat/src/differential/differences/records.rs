@@ -9,6 +9,7 @@ differences! {
         "connection::api_versions", "the range of ListOffsets": "max_version: 11" => "max_version: 10";
         "connection::api_versions", "the range of OffsetCommit": "max_version: 10" => "max_version: 9";
         "connection::api_versions", "the range of OffsetFetch": "max_version: 10" => "max_version: 9";
+        "connection::api_versions", "the range of DeleteGroups": "max_version: 3" => "max_version: 2";
         "connection::api_versions", "the range of ApiVersions": "max_version: 5" => "max_version: 4";
         "connection::api_versions", "an unknown version": "max_version: 5" => "max_version: 4";
     }

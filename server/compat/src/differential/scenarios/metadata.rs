@@ -53,7 +53,6 @@ fn listing(probe: &mut Probe) -> Result<()> {
 fn unknown_names(probe: &mut Probe) -> Result<()> {
     let missing = probe.name("missing");
     topics(probe, "a missing topic", 4..=13, &without_creating(&[&missing]))?;
-    topics(probe, "an internal topic", [13], &without_creating(&["__consumer_offsets"]))?;
     let long = "x".repeat(250);
     for (label, name) in [
         ("empty", ""),

@@ -25,15 +25,23 @@ macro_rules! scenarios {
 }
 
 mod batch;
+mod commits;
 mod connection;
+mod coordinators;
 mod create_topics;
 mod delete_topics;
 mod fetch;
 mod fetch_session;
+mod group_admin;
 mod idempotence;
+mod join_group;
+mod member;
+mod membership;
 mod metadata;
 mod offsets;
+mod offsets_topic;
 mod produce;
+mod static_members;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
     [
@@ -47,6 +55,13 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
         offsets::SCENARIOS,
         create_topics::SCENARIOS,
         delete_topics::SCENARIOS,
+        coordinators::SCENARIOS,
+        join_group::SCENARIOS,
+        membership::SCENARIOS,
+        static_members::SCENARIOS,
+        commits::SCENARIOS,
+        group_admin::SCENARIOS,
+        offsets_topic::SCENARIOS,
     ]
     .into_iter()
     .flatten()

@@ -1,7 +1,7 @@
 //! The responses about classic groups and their offsets.
 
 use kafka_protocol::messages::{
-    self as m, delete_groups_response as delete, describe_groups_response as describe,
+    self as m, TopicName, delete_groups_response as delete, describe_groups_response as describe,
     find_coordinator_response as find, join_group_response as join, leave_group_response as leave,
     list_groups_response as list, offset_commit_response as commit,
     offset_delete_response as forget, offset_fetch_response as fetch,
@@ -47,9 +47,7 @@ by_field! {
     m::DeleteGroupsResponse { throttle_time_ms, results: any_order }
     delete::DeletableGroupResult { group_id, error_code: error }
 
-    m::OffsetCommitResponse { throttle_time_ms, topics: any_order }
-    commit::OffsetCommitResponseTopic { name, topic_id, partitions: any_order }
-    commit::OffsetCommitResponsePartition { partition_index, error_code: error }
+    m::OffsetCommitResponse { throttle_time_ms, topics: committed }
 
     m::OffsetFetchResponse {
         error_code: error, throttle_time_ms, topics: any_order, groups: any_order,
@@ -64,7 +62,27 @@ by_field! {
         partition_index, error_code: error, committed_offset, committed_leader_epoch, metadata,
     }
 
-    m::OffsetDeleteResponse { error_code: error, throttle_time_ms, topics: any_order }
-    forget::OffsetDeleteResponseTopic { name, partitions: any_order }
+    m::OffsetDeleteResponse { error_code: error, throttle_time_ms, topics: forgotten }
+
+    commit::OffsetCommitResponsePartition { partition_index, error_code: error }
     forget::OffsetDeleteResponsePartition { partition_index, error_code: error }
+}
+
+fn committed(topics: &[commit::OffsetCommitResponseTopic], context: &Context) -> String {
+    by_partition(topics.iter().map(|topic| (&topic.name, &topic.partitions)), context)
+}
+
+fn forgotten(topics: &[forget::OffsetDeleteResponseTopic], context: &Context) -> String {
+    by_partition(topics.iter().map(|topic| (&topic.name, &topic.partitions)), context)
+}
+
+/// Whether Kafka merges a repeated topic, or lists one without partitions, depends on the others.
+fn by_partition<'a, Partition: Show + Clone + 'a>(
+    topics: impl Iterator<Item = (&'a TopicName, &'a Vec<Partition>)>,
+    context: &Context,
+) -> String {
+    let each = topics.flat_map(|(name, partitions)| {
+        partitions.iter().map(|partition| (name.clone(), partition.clone()))
+    });
+    any_order(&Vec::from_iter(each), context)
 }

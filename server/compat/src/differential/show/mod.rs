@@ -16,7 +16,9 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::StrBytes;
 use skidway_storage::batch::{self, Batch, Codec, Malformed, Record, TimestampType};
 use uuid::Uuid;
+use uuid::fmt::Hyphenated;
 
+pub(crate) use self::raw::Raw;
 use crate::batches::now_ms;
 
 /// A time this close to the present came from a clock.
@@ -71,6 +73,7 @@ macro_rules! by_field {
 }
 
 mod groups;
+mod raw;
 
 by_field! {
     m::ApiVersionsResponse {
@@ -168,8 +171,12 @@ fn port(port: &i32, context: &Context) -> String {
     if *port == i32::from(context.port) { "<port>".into() } else { port.to_string() }
 }
 
+fn is_recent(time: i64) -> bool {
+    time.abs_diff(now_ms()) < RECENT_MS
+}
+
 fn time(time: &i64, _: &Context) -> String {
-    if time.abs_diff(now_ms()) < RECENT_MS { "<now>".into() } else { time.to_string() }
+    if is_recent(*time) { "<now>".into() } else { time.to_string() }
 }
 
 /// Bytes that are not record batches.
@@ -194,9 +201,13 @@ impl Show for Uuid {
 
 impl Show for StrBytes {
     fn show(&self, context: &Context) -> String {
-        match context.aliases.get(self.as_str()) {
-            Some(alias) => format!("<{alias}>"),
-            None => format!("{:?}", self.strip_prefix(&context.prefix).unwrap_or(self)),
+        if let Some(alias) = context.aliases.get(self.as_str()) {
+            return format!("<{alias}>");
+        }
+        let text = self.strip_prefix(&context.prefix).unwrap_or(self);
+        match text.split_at_checked(text.len().saturating_sub(Hyphenated::LENGTH)) {
+            Some((start, end)) if Uuid::try_parse(end).is_ok() => format!("{start:?}<uuid>"),
+            _ => format!("{text:?}"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use skidway_cluster::{Image, NodeId};
-use skidway_config::{LiveSettings, Settings};
+use skidway_config::{Change, LiveSettings, Reach, Settings};
 use skidway_quorum::Quorum;
 use tokio::sync::{Mutex, watch};
 
@@ -57,6 +57,22 @@ impl Node {
 
     pub(crate) fn settings_in(&self, image: &Image) -> LiveSettings {
         self.settings.live(image.broker_settings(Some(self.id)), image.broker_settings(None))
+    }
+
+    /// They were valid when they were stored, but the node's file or its release may have changed.
+    pub(crate) fn warn_of_invalid_settings(&self, image: &Image) {
+        let settings = self.settings_in(image);
+        for (reach, broker) in [(Reach::ThisBroker, Some(self.id)), (Reach::AllBrokers, None)] {
+            let stored = image.broker_settings(broker);
+            if let Err(error) = settings.change_broker(reach, stored, Change::default()) {
+                tracing::warn!(?reach, %error, "change or delete a stored setting");
+            }
+        }
+        for topic in image.topics().filter(|topic| !topic.settings.is_empty()) {
+            if let Err(error) = settings.check_topic(&topic.settings) {
+                tracing::warn!(topic = &*topic.name, %error, "change or delete a stored setting");
+            }
+        }
     }
 
     /// Waits until the cores have acted on this version of the metadata.

@@ -86,6 +86,7 @@ impl Reconciler {
                 }
             }
         }
+        self.node.warn_of_invalid_settings(&image);
         self.advance(image, !self.lacks_a_directory).await
     }
 

@@ -8,6 +8,7 @@
 //! and follows them when they move. [`group`] builds on it. Record batches are opaque throughout.
 
 pub mod cluster;
+pub mod configs;
 mod connection;
 mod error;
 pub mod group;

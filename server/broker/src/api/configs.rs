@@ -6,8 +6,9 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::{
     AlterSettings, Image, MAX_REQUEST_PARTITIONS, NodeId, Overrides, Owner, TopicError,
+    check_topic_name,
 };
-use skidway_config::{Change, Edit, Reach, Source, printable};
+use skidway_config::{Change, Edit, Reach, SettingError, Source, printable};
 
 use super::{Call, text};
 use crate::loggers::LoggerError;
@@ -165,6 +166,13 @@ fn check(
         let message = format!("The request names {} more than once.", printable(setting));
         return Err(Refusal::invalid_request(message));
     }
+    match (*kind, name.as_str()) {
+        (TOPIC, "") => {
+            return Err(Refusal::invalid_request("Set topics' defaults on the brokers."));
+        }
+        (TOPIC, name) => check_topic_name(name)?,
+        _ => {}
+    }
     Ok((Resource::find(node, *kind, name)?, change))
 }
 
@@ -177,12 +185,16 @@ fn next_settings(
     change: Change,
 ) -> Result<Overrides, TopicError> {
     let settings = node.settings_in(image);
-    match reach {
-        None => (settings.change_topic(current, change))
-            .map_err(|error| TopicError::InvalidConfig(error.to_string())),
-        Some(reach) => (settings.change_broker(reach, current, change))
-            .map_err(|error| TopicError::InvalidBrokerConfig(error.to_string())),
-    }
+    let next = match reach {
+        None => settings.change_topic(current, change),
+        Some(reach) => settings.change_broker(reach, current, change),
+    };
+    next.map_err(|error| match (reach, &error) {
+        (None, _) | (_, SettingError::NotAList { .. }) => {
+            TopicError::InvalidConfig(error.to_string())
+        }
+        _ => TopicError::InvalidBrokerConfig(error.to_string()),
+    })
 }
 
 fn change_loggers(node: &Node, change: Change, validate_only: bool) -> Result<(), Refusal> {

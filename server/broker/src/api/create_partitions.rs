@@ -39,7 +39,9 @@ pub(super) async fn handle(call: Call<'_>, request: CreatePartitionsRequest) -> 
         CreatePartitionsTopicResult::default()
             .with_name(topic.name.clone())
             .with_error_code(code)
-            .with_error_message(message)
+            .with_error_message(
+                message.filter(|_| code != ResponseError::UnknownTopicOrPartition.code()),
+            )
     });
     call.reply(&CreatePartitionsResponse::default().with_results(results.collect()))
 }

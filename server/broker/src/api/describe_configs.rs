@@ -9,7 +9,7 @@ use kafka_protocol::messages::describe_configs_response::{
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use kafka_protocol::protocol::StrBytes;
-use skidway_cluster::{TopicError, check_topic_name};
+use skidway_cluster::check_topic_name;
 use skidway_config::{Entry, Kind, Reach, Width};
 use skidway_protocol::EncodedList;
 
@@ -70,7 +70,10 @@ fn describe(
     let entries = match Resource::find(node.id, resource.resource_type, name)? {
         Resource::Topic => {
             check_topic_name(name)?;
-            let topic = view.image.topic(name).ok_or(TopicError::UnknownTopicOrPartition)?;
+            let topic = view
+                .image
+                .topic(name)
+                .ok_or_else(|| Refusal::new(ResponseError::UnknownTopicOrPartition, ""))?;
             view.settings.describe_topic(&topic.settings, wanted)
         }
         Resource::Broker(Reach::ThisBroker) => view.settings.describe_broker(wanted),

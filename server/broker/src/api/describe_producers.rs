@@ -43,7 +43,9 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeProducersRequest) ->
                 entries += 1 + answer.as_ref().map_or(0, Vec::len);
                 partitions.push(match answer {
                     Ok(producers) => partition.with_active_producers(producers),
-                    Err(error) => partition.with_error_code(error.code()),
+                    Err(error) => partition.with_error_code(error.code()).with_error_message(
+                        routes.is_err().then(|| "No topic has this name.".into()),
+                    ),
                 });
             }
             let bytes = (entries * ENTRY_BYTES).next_multiple_of(ALLOWANCE_BYTES);

@@ -7,7 +7,7 @@ use skidway_harness::Broker;
 
 use crate::rig::{Client, KIB, http, setup, start, wait_until};
 
-const AN_HOUR: &str = "3600000";
+pub(crate) const AN_HOUR: &str = "3600000";
 const APPENDS: usize = 40;
 
 /// One size that goes through the journal, and one that goes around it.
@@ -23,14 +23,14 @@ fn syncs_for(broker: &Broker, topic: &Topic, bytes: usize, at_least: usize) -> u
 }
 
 #[track_caller]
-fn assert_synced(broker: &Broker, topic: &Topic) {
+pub(crate) fn assert_synced(broker: &Broker, topic: &Topic) {
     for bytes in SIZES {
         syncs_for(broker, topic, bytes, APPENDS);
     }
 }
 
 #[track_caller]
-fn assert_timed(broker: &Broker, topic: &Topic) {
+pub(crate) fn assert_timed(broker: &Broker, topic: &Topic) {
     for bytes in SIZES {
         let syncs = syncs_for(broker, topic, bytes, 0);
         assert!(syncs < APPENDS / 2, "{syncs} syncs for {APPENDS} appends of {bytes} bytes");

@@ -3,13 +3,15 @@
 differences! {
     "Other APIs" {
         "connection::unserved_requests", "ShareGroupDescribe": "true" => "closed";
-        "connection::api_versions", "has features": "true" => "false";
+        "connection::api_versions", "transaction.version": "2" => "null";
     }
     "Newest versions" {
         "connection::api_versions", "the range of ListOffsets": "max_version: 11" => "max_version: 10";
         "connection::api_versions", "the range of OffsetCommit": "max_version: 10" => "max_version: 9";
         "connection::api_versions", "the range of OffsetFetch": "max_version: 10" => "max_version: 9";
+        "connection::api_versions", "the range of DescribeLogDirs": "max_version: 5" => "max_version: 4";
         "connection::api_versions", "the range of DeleteGroups": "max_version: 3" => "max_version: 2";
+        "connection::api_versions", "metadata.version": "33" => "25";
         "connection::api_versions", "the range of ApiVersions": "max_version: 5" => "max_version: 4";
         "connection::api_versions", "an unknown version": "max_version: 5" => "max_version: 4";
     }
@@ -62,5 +64,13 @@ differences! {
         "create_topics::reported_settings", "flush.ms": "9223372036854775807" => "\"0\"";
         "create_topics::reported_settings", "preallocate": "false" => "true";
         "create_topics::reported_settings", "min.insync.replicas": "config_source: 3" => "config_source: 5";
+        "configs::topic_defaults", "flush.ms": "9223372036854775807" => "\"0\"";
+        "configs::topic_defaults", "preallocate": "false" => "true";
+        "configs::topic_defaults", "min.insync.replicas": "config_source: 3" => "config_source: 5";
+        "configs::broker_defaults", "log.flush.interval.ms": "null" => "\"0\"";
+        "configs::broker_defaults", "log.preallocate": "\"false\"" => "\"true\"";
+        "configs::broker_defaults", "socket.receive.buffer.bytes": "102400" => "-1";
+        "configs::broker_defaults", "socket.send.buffer.bytes": "102400" => "-1";
+        "configs::broker_defaults", "offsets.topic.segment.bytes": "104857600" => "4194304";
     }
 }

@@ -52,7 +52,14 @@ fn api_versions(probe: &mut Probe) -> Result<()> {
         let range = response.api_keys.iter().find(|api| api.api_key == key);
         probe.note(&format!("the range of {}", api_name(key)), 4, &range.cloned());
     }
-    probe.note("has features", 4, &!response.supported_features.is_empty());
+    let level = |name| {
+        let feature =
+            response.finalized_features.iter().find(|feature| feature.name.as_str() == name);
+        feature.map(|feature| feature.max_version_level)
+    };
+    for name in ["group.version", "metadata.version", "transaction.version"] {
+        probe.note(name, 4, &level(name));
+    }
 
     for version in [-1, 99] {
         let request = frame(ApiKey::ApiVersions as i16, version, &[0, 2, b'a', 2, b'1', 0]);

@@ -26,10 +26,13 @@ macro_rules! scenarios {
 
 mod batch;
 mod commits;
+mod configs;
 mod connection;
 mod coordinators;
+mod create_partitions;
 mod create_topics;
 mod delete_topics;
+mod describe;
 mod fetch;
 mod fetch_session;
 mod group_admin;
@@ -62,6 +65,9 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
         commits::SCENARIOS,
         group_admin::SCENARIOS,
         offsets_topic::SCENARIOS,
+        create_partitions::SCENARIOS,
+        configs::SCENARIOS,
+        describe::SCENARIOS,
     ]
     .into_iter()
     .flatten()

@@ -72,6 +72,7 @@ macro_rules! by_field {
     (@how $how:ident) => { $how };
 }
 
+mod admin;
 mod groups;
 mod raw;
 

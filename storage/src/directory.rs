@@ -1,7 +1,8 @@
 //! The first step of a start: moves what a directory's journals hold into its segments.
 //!
 //! Entries name a partition and never a core, so any number of cores may follow. Replay only
-//! writes bytes where they were always meant to be, so it can be interrupted and run again.
+//! writes bytes where they were always meant to be, so it can be interrupted and run again. It
+//! passes over segments that retention or the cleaner may have been at.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -13,7 +14,7 @@ use futures_util::{StreamExt, stream};
 use crate::disk::{BLOCK_BYTES, Disk};
 use crate::files::Files;
 use crate::journal::{Journal, Reader, Run};
-use crate::partition::{Identity, PartitionDir};
+use crate::partition::{Bounds, Identity, PartitionDir};
 use crate::runtime::run_all;
 use crate::{BytePosition, Error, Offset, PartitionId, Result, Runtime, ShardSettings, names};
 
@@ -88,7 +89,7 @@ pub async fn replay(
     }
     files.sync_dir(root).await?;
 
-    let listed = |identity: Identity| {
+    let listed = |(identity, _): (Identity, _)| {
         let synced = replay.synced.get(&identity).copied().unwrap_or_default();
         Listed { id: identity.partition, synced }
     };
@@ -98,11 +99,12 @@ pub async fn replay(
 
 struct Replay {
     files: Rc<Files>,
-    identities: BTreeMap<String, Result<Identity>>,
+    identities: BTreeMap<String, Result<(Identity, Bounds)>>,
     /// Why some directory that holds a log's files could not be identified.
     unidentified: Option<Error>,
     /// More than one if an operator has copied a directory. Nothing here says which is the copy.
-    dirs: BTreeMap<Identity, Vec<PathBuf>>,
+    /// Each comes with the first segment that may be written to.
+    dirs: BTreeMap<Identity, Vec<(PathBuf, Offset)>>,
     written: BTreeSet<PathBuf>,
     synced: BTreeMap<Identity, (Offset, BytePosition)>,
 }
@@ -118,7 +120,10 @@ impl Replay {
         let mut unidentified = None;
         for (name, identity) in &identities {
             match identity {
-                Ok(identity) => dirs.entry(*identity).or_default().push(root.join(name)),
+                Ok((identity, bounds)) => dirs
+                    .entry(*identity)
+                    .or_default()
+                    .push((root.join(name), bounds.settled_before())),
                 Err(_) if is_foreign(&files, &root.join(name)).await => {}
                 Err(cause) => unidentified = Some(cause.clone()),
             }
@@ -174,7 +179,8 @@ impl Replay {
     async fn write(&mut self, gathered: Gathered) -> Result<()> {
         let mut writes = Vec::new();
         for ((identity, segment), runs) in gathered.runs {
-            for dir in self.dirs.get(&identity).into_iter().flatten() {
+            let dirs = self.dirs.get(&identity).into_iter().flatten();
+            for (dir, _) in dirs.filter(|&&(_, first)| segment >= first) {
                 let path = names::segment(dir, segment, names::RECORDS);
                 let is_first = self.written.insert(path.clone());
                 let (file, runs) = (self.files.buffered(path), runs.clone());

@@ -6,6 +6,7 @@
 
 pub mod batch;
 mod cache;
+mod compaction;
 mod crc;
 mod directory;
 pub mod disk;
@@ -36,6 +37,8 @@ pub use log::{
 pub use names::partition_dir_name;
 pub use partition::PartitionId;
 pub use runtime::Runtime;
-pub use settings::{Durability, LogSettings, ShardSettings};
-pub use shard::{Host, Shard};
+pub use settings::{
+    CleanerSettings, Compaction, Durability, LogSettings, Retention, ShardSettings,
+};
+pub use shard::{Host, Job, Shard};
 pub use units::{BytePosition, LeaderEpoch, Offset};

@@ -7,14 +7,18 @@
 //!     identity.skidway
 //!     checkpoint-0.skidway, checkpoint-1.skidway
 //!     <base offset>.log, .index, .timeindex
+//!     cleaned-<swap>.skidway     a segment that the cleaner is writing
+//!     replaced.skidway           one that it is removing
 //! ```
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::Offset;
 
 pub(crate) const IDENTITY: &str = "identity.skidway";
 pub(crate) const NEXT_IDENTITY: &str = "identity-next.skidway";
+pub(crate) const REPLACED: &str = "replaced.skidway";
 
 pub(crate) const RECORDS: &str = "log";
 pub(crate) const OFFSET_INDEX: &str = "index";
@@ -54,6 +58,17 @@ pub(crate) fn checkpoint(dir: &Path, sequence: u64) -> PathBuf {
     dir.join(format!("checkpoint-{}.skidway", sequence % 2))
 }
 
+/// Numbered, so that one which was never finished is not taken for that of the swap before.
+pub(crate) fn cleaned(dir: &Path, swap: u64) -> PathBuf {
+    dir.join(format!("cleaned-{swap}.skidway"))
+}
+
+/// Whether this file of a partition's outlasts only interrupted work.
+pub(crate) fn is_temporary(name: &str) -> bool {
+    [NEXT_IDENTITY, REPLACED].contains(&name)
+        || (name.starts_with("cleaned-") && name.ends_with(".skidway"))
+}
+
 pub(crate) fn segment(dir: &Path, base: Offset, extension: &str) -> PathBuf {
     dir.join(format!("{:020}.{extension}", base.0))
 }
@@ -64,4 +79,10 @@ pub(crate) fn parse_segment(name: &str) -> Option<(Offset, &str)> {
     let ours = base.len() == 20 && [RECORDS, OFFSET_INDEX, TIME_INDEX].contains(&extension);
     let base = base.parse::<u64>().ok()?.try_into().ok()?;
     ours.then_some((Offset(base), extension))
+}
+
+/// The base offsets of the `.log` files among `names`.
+pub(crate) fn record_bases(names: &[String]) -> BTreeSet<Offset> {
+    let files = names.iter().filter_map(|name| parse_segment(name));
+    files.filter(|&(_, kind)| kind == RECORDS).map(|(base, _)| base).collect()
 }

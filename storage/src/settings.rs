@@ -19,9 +19,25 @@ pub struct ShardSettings {
     pub checkpoint_bytes: u64,
     pub producer_expiration: Duration,
     pub files: FileLimits,
+    /// From the start to the first look for expired segments, and between looks.
+    pub retention_delay: Duration,
+    pub retention_interval: Duration,
+    /// `None` compacts nothing.
+    pub cleaner: Option<CleanerSettings>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A core cleans one log at a time, whichever of its shards has it.
+#[derive(Clone, Copy, Debug)]
+pub struct CleanerSettings {
+    /// Between looks for logs that time alone has made due.
+    pub interval: Duration,
+    /// A key takes about 27 bytes. A log with more keys than fit takes several passes.
+    pub key_map_bytes: usize,
+    /// Read and written together.
+    pub bytes_per_second: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LogSettings {
     /// Under 2 GiB, since an index holds positions in 31 bits.
     pub segment_bytes: u64,
@@ -33,6 +49,30 @@ pub struct LogSettings {
     pub index_bytes: usize,
     pub index_interval_bytes: usize,
     pub preallocate: bool,
+    pub retention: Retention,
+    pub compaction: Option<Compaction>,
+}
+
+/// When a log's oldest segment is removed. Either limit is enough, and the default has neither.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retention {
+    /// Once its latest record is older than this.
+    pub ms: Option<i64>,
+    /// Once the segments after it hold this much.
+    pub bytes: Option<u64>,
+}
+
+/// When a record is removed for a later one with its key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Compaction {
+    /// A log is cleaned once more than this share of its sealed bytes has never been,
+    pub min_dirty_ratio: f64,
+    /// or once a record has waited this long.
+    pub max_lag_ms: i64,
+    /// A segment with a younger record than this is left alone, as are those after it.
+    pub min_lag_ms: i64,
+    /// How long a tombstone stays after it is first cleaned.
+    pub tombstone_ms: i64,
 }
 
 /// When an append is acknowledged and becomes visible.

@@ -84,10 +84,13 @@ impl<Out: Write> Printer<Out> {
         let out = &mut self.out;
         match finding {
             Finding::Partition(_) => self.partitions += 1,
+            Finding::Start(start) if start.0 > 0 && self.detail >= Detail::Batches => {
+                writeln!(out, "log start offset={start}")?
+            }
             Finding::Segment(path) if self.detail >= Detail::Batches => {
                 writeln!(out, "segment {path:?}")?
             }
-            Finding::Segment(_) => {}
+            Finding::Start(_) | Finding::Segment(_) => {}
             Finding::Batch(position, batch) => self.print_batch(position, batch)?,
             Finding::Damage(error) => {
                 self.damaged += 1;

@@ -27,6 +27,7 @@ const CODEC_BITS: u16 = 0b111;
 const LOG_APPEND_TIME: u16 = 1 << 3;
 const TRANSACTIONAL: u16 = 1 << 4;
 const CONTROL: u16 = 1 << 5;
+const DELETE_HORIZON: u16 = 1 << 6;
 
 /// Whose clock a batch's timestamps come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -185,6 +186,19 @@ impl Header {
         }
     }
 
+    /// When compaction may remove the batch's tombstones. It takes the base timestamp's place.
+    pub fn delete_horizon(&self) -> Option<i64> {
+        (self.attributes & DELETE_HORIZON != 0).then_some(self.base_timestamp)
+    }
+
+    pub(super) fn set_delete_horizon(&mut self, horizon: Option<i64>) {
+        self.attributes &= !DELETE_HORIZON;
+        if let Some(horizon) = horizon {
+            self.attributes |= DELETE_HORIZON;
+            self.base_timestamp = horizon;
+        }
+    }
+
     pub fn has_producer(&self) -> bool {
         self.producer_id >= 0
     }
@@ -196,6 +210,12 @@ impl Header {
     /// Whether the batch holds a broker's marker in place of a producer's records.
     pub fn is_control(&self) -> bool {
         self.attributes & CONTROL != 0
+    }
+
+    /// Whether compaction may remove its records, or others for their sake. That would take the
+    /// outcome of a transaction.
+    pub(crate) fn is_compactable(&self) -> bool {
+        !self.is_transactional() && !self.is_control()
     }
 }
 

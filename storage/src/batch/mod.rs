@@ -7,6 +7,7 @@
 
 mod builder;
 mod codec;
+mod filter;
 mod header;
 mod record;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod varint;
 
 pub use builder::Builder;
 pub use codec::{Codec, MAX_INFLATED_BYTES};
+pub(crate) use filter::Filtered;
 pub use header::{HEADER_BYTES, Header, NO_TIMESTAMP, TimestampType};
 pub use record::{Record, RecordHeader, RecordHeaders};
 pub use validate::{
@@ -86,12 +88,16 @@ impl<'a> Batch<'a> {
         record::walk(&self.header, &records, visit)
     }
 
-    /// The offset and timestamp of the first record whose timestamp is at least `timestamp`.
-    pub fn first_at_or_after(&self, timestamp: i64) -> Result<Option<(Offset, i64)>, Malformed> {
+    /// The offset and timestamp of the first record that has reached both `offset` and `timestamp`.
+    pub fn first_at_or_after(
+        &self,
+        offset: Offset,
+        timestamp: i64,
+    ) -> Result<Option<(Offset, i64)>, Malformed> {
         let mut first = None;
         if self.header.max_timestamp >= timestamp {
             self.for_each_record(|record| {
-                if first.is_none() && record.timestamp >= timestamp {
+                if first.is_none() && record.offset >= offset && record.timestamp >= timestamp {
                     first = Some((record.offset, record.timestamp));
                 }
             })?;

@@ -161,7 +161,7 @@ fn iteration_stops_after_an_error() {
 fn a_time_is_looked_up_inside_a_compressed_batch() {
     for codec in Codec::ALL {
         let bytes = sample(codec);
-        let find = |time| Batch::parse(&bytes).unwrap().first_at_or_after(time).unwrap();
+        let find = |time| Batch::parse(&bytes).unwrap().first_at_or_after(Offset(0), time).unwrap();
         assert_eq!(find(0), Some((Offset(0), 2)));
         assert_eq!(find(5), Some((Offset(2), 6)));
         assert_eq!(find(8), Some((Offset(3), 8)));

@@ -9,7 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 use self::cursors::Cursors;
 use crate::Log;
@@ -26,6 +26,8 @@ pub struct Cache {
     tails: RefCell<VecDeque<(Weak<Log>, Mark, u64)>>,
     pub(crate) cursors: Cursors,
     pub(crate) disk_reads: Semaphore,
+    /// Held through a pass of the cleaner, so that a core has one key map at a time.
+    pub(crate) cleaning: Mutex<()>,
     logs_opened: Cell<u64>,
 }
 
@@ -37,6 +39,7 @@ impl Cache {
             tails: RefCell::default(),
             cursors: Cursors::new(read_ahead_bytes),
             disk_reads: Semaphore::new(DISK_READS_AT_ONCE),
+            cleaning: Mutex::default(),
             logs_opened: Cell::new(0),
         }
     }

@@ -119,7 +119,13 @@ impl Files {
 
     pub(crate) async fn remove_file(&self, path: &Path) -> Result<()> {
         self.descriptors.forget(path).await;
-        self.change("remove", path, self.disk.remove_file(path)).await
+        let remove = async {
+            match self.disk.remove_file(path).await {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                outcome => outcome,
+            }
+        };
+        self.change("remove", path, remove).await
     }
 
     pub(crate) async fn remove_dir(&self, dir: &Path) -> Result<()> {
@@ -232,6 +238,11 @@ impl Handle {
             Ok(())
         };
         self.files.health.guard(trim).await
+    }
+
+    /// The file may be missing.
+    pub(crate) async fn remove(&self) -> Result<()> {
+        self.files.remove_file(&self.path).await
     }
 
     async fn lease(&self, mode: Mode) -> Result<Lease<'_>> {

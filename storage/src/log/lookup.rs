@@ -1,9 +1,10 @@
 //! Finds offsets by time and by leader epoch, and the indexes that help.
 
+use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
-use super::{Limit, Log};
-use crate::batch::Batch;
+use super::{Limit, Log, ReadError};
+use crate::batch::{Batch, Malformed, NO_TIMESTAMP};
 use crate::partition::{IndexKind, last_offset_before};
 use crate::{BytePosition, Error, LeaderEpoch, Offset, Result};
 
@@ -20,60 +21,115 @@ pub struct Found {
 impl Log {
     /// The first record whose timestamp is at least `timestamp`.
     pub async fn first_at_or_after(self: &Rc<Self>, timestamp: i64) -> Result<Option<Found>> {
-        let base = {
-            let state = self.state.borrow();
-            let mut segments = state.summary.segments().iter();
-            segments.find(|segment| segment.max_timestamp >= timestamp).map(|segment| segment.base)
-        };
-        let Some(base) = base else { return self.check().map(|()| None) };
-        let mut next = {
-            let _reading = self.enter_to_read().await?;
-            let index = self.index(base, IndexKind::Times).await?;
-            last_offset_before(&index, base, timestamp).map_or(base, |older| older + 1)
-        };
-        while next < self.end_offset() {
-            let read = self.read_within(next, SEARCH).await?;
-            for bytes in &read.batches {
-                let found = Batch::parse(bytes).and_then(|batch| {
-                    let epoch = batch.header().leader_epoch;
-                    let found = batch.first_at_or_after(timestamp)?;
-                    Ok(found.map(|(offset, timestamp)| Found { offset, timestamp, epoch }))
-                });
-                let damaged = |cause| Error::damaged(self.dir.path(), BytePosition(0), cause);
-                if let Some(found) = found.map_err(damaged)? {
-                    return Ok(Some(found));
-                }
+        let mut next = Offset(0);
+        while let Some(offsets) = self.candidates(next, timestamp).await? {
+            let search = |batch: Batch<'_>| {
+                let epoch = batch.header().leader_epoch;
+                let found = batch.first_at_or_after(self.start_offset(), timestamp)?;
+                Ok(found.map(|(offset, timestamp)| Found { offset, timestamp, epoch }))
+            };
+            match self.search(offsets, search).await? {
+                ControlFlow::Break(found) => return Ok(Some(found)),
+                ControlFlow::Continue(end) => next = end,
             }
-            next = read.next;
         }
         Ok(None)
     }
 
     /// The first of the records with the greatest timestamp.
     pub async fn latest_by_time(self: &Rc<Self>) -> Result<Option<Found>> {
-        let (greatest, end) = {
+        let (start, end) = (self.start_offset(), self.state.borrow().summary.end());
+        let (in_first, first_end, mut greatest) = {
             let summary = &self.state.borrow().summary;
-            (summary.segments().iter().map(|segment| segment.max_timestamp).max(), summary.end())
+            let later = summary.segments_from(start)[1..].iter().map(|later| later.max_timestamp);
+            let later = later.max().unwrap_or(NO_TIMESTAMP);
+            (summary.segment(start).max_timestamp, summary.end_of_segment(start), later)
         };
         self.stored(end).await?;
-        self.first_at_or_after(greatest.unwrap_or_default()).await
+        if in_first > greatest {
+            if let Some(found) = self.first_at_or_after(in_first).await? {
+                return Ok(Some(found));
+            }
+            // That record is deleted, and no index knows the greatest of those after it.
+            let raise = |batch: Batch<'_>| {
+                let header = batch.header();
+                if header.base_offset < start {
+                    batch.for_each_record(|record| {
+                        if record.offset >= start {
+                            greatest = greatest.max(record.timestamp);
+                        }
+                    })?;
+                } else if header.record_count > 0 {
+                    greatest = greatest.max(header.max_timestamp);
+                }
+                Ok(None::<()>)
+            };
+            let _ = self.search(start..first_end, raise).await?;
+        }
+        self.first_at_or_after(greatest).await
     }
 
     /// The epoch of the record at `offset`, or the log's own if that record is yet to come.
     pub fn epoch_at(&self, offset: Offset) -> LeaderEpoch {
         let state = self.state.borrow();
-        let stamped = state.summary.epochs.at(offset).filter(|_| offset < state.summary.end());
-        stamped.unwrap_or(state.epoch)
+        let epochs = &state.summary.epochs;
+        let stamped = epochs.at(offset).or(epochs.earliest());
+        stamped.filter(|_| offset < state.summary.end()).unwrap_or(state.epoch)
     }
 
-    /// The greatest epoch here that is at most `epoch`, and the offset after its last record.
-    /// `None` for an epoch that is yet to come.
+    /// The greatest epoch here that is at most `epoch`, and the offset after its last record. If
+    /// none is left, `epoch` and the start of the log. `None` for an epoch that is yet to come.
     pub fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<(LeaderEpoch, Offset)> {
         let state = self.state.borrow();
-        state.summary.epochs.end_of(epoch, state.epoch, state.progress.stored.offset)
+        let (start, end) = (state.bounds.start, state.progress.stored.offset);
+        let found = state.summary.epochs.end_of(epoch, state.epoch, end)?;
+        Some(if found.1 <= start { (epoch, start) } else { found })
     }
 
-    /// All the entries of one index, rebuilt first if need be. The caller has entered the log.
+    /// The first stretch from `from` on that the indexes say may hold a record of `timestamp` or later.
+    async fn candidates(&self, from: Offset, timestamp: i64) -> Result<Option<Range<Offset>>> {
+        let _reading = self.enter_to_read().await?;
+        let from = from.max(self.start_offset());
+        let segment = {
+            let summary = &self.state.borrow().summary;
+            let found =
+                summary.spans_from(from).find(|(found, _)| found.max_timestamp >= timestamp);
+            found.map(|(segment, end)| (segment.base, end))
+        };
+        let Some((base, end)) = segment.filter(|_| from < self.end_offset()) else {
+            return Ok(None);
+        };
+        let index = self.index(base, IndexKind::Times).await?;
+        let first = last_offset_before(&index, base, timestamp).map_or(base, |older| older + 1);
+        Ok(Some(first.max(from)..end))
+    }
+
+    /// Visits stored batches until one has the answer, or else tells where it stopped.
+    async fn search<T>(
+        self: &Rc<Self>,
+        Range { start: mut next, end }: Range<Offset>,
+        mut visit: impl FnMut(Batch<'_>) -> Result<Option<T>, Malformed>,
+    ) -> Result<ControlFlow<T, Offset>> {
+        let damaged = |cause| Error::damaged(self.dir.path(), BytePosition(0), cause);
+        while next < end.min(self.end_offset()) {
+            next = match self.read(next, SEARCH).await {
+                Ok(read) => {
+                    for bytes in &read.batches {
+                        let found = Batch::parse(bytes).and_then(&mut visit).map_err(damaged)?;
+                        if let Some(found) = found {
+                            return Ok(ControlFlow::Break(found));
+                        }
+                    }
+                    read.next
+                }
+                Err(ReadError::OutOfRange) => self.start_offset(),
+                Err(ReadError::Storage(error)) => return Err(error),
+            };
+        }
+        Ok(ControlFlow::Continue(next))
+    }
+
+    /// All the entries of one index, rebuilt first if need be. The caller has entered to read.
     pub(super) async fn index(&self, base: Offset, kind: IndexKind) -> Result<Vec<u8>> {
         let load = async || {
             let index = self.state.borrow().summary.segment(base).index(kind).clone();
@@ -89,12 +145,17 @@ impl Log {
         }
         let file = self.dir.index_file(base, kind);
         tracing::warn!(path = ?file.path(), "rebuilding an index that is missing or damaged");
-        let (segment, is_sealed, interval) = {
+        let (segment, is_sealed, gaps_until, interval) = {
             let state = self.state.borrow();
             let is_sealed = base < state.summary.active().base;
-            (state.summary.segment(base).clone(), is_sealed, state.settings.index_interval_bytes)
+            (
+                state.summary.segment(base).clone(),
+                is_sealed,
+                state.gaps_until(base),
+                state.settings.index_interval_bytes,
+            )
         };
-        let rebuilt = self.dir.rebuild_indexes(&segment, is_sealed, interval).await?;
+        let rebuilt = self.dir.rebuild_indexes(&segment, is_sealed, gaps_until, interval).await?;
         self.state.borrow_mut().summary.segment_mut(base).adopt(&rebuilt);
         let differs =
             || Error::damaged(file.path(), BytePosition(0), "it changed as it was rebuilt");

@@ -5,14 +5,17 @@
 //! as its append asked and so is every batch before it. It is *filed* once it is in its segment,
 //! and may leave memory once it is both stored and filed.
 //!
-//! State changes between awaits, never across one. The three locks only order disk calls, and are
+//! State changes between awaits, never across one. The locks only order disk calls, and are
 //! taken in the order that they are declared.
 
 mod append;
+mod clean;
 mod lookup;
 mod progress;
 mod read;
 mod reserve;
+mod retention;
+mod swap;
 mod tail;
 mod upkeep;
 mod watch;
@@ -25,6 +28,7 @@ use std::time::Instant;
 use tokio::sync::{Mutex, Notify, RwLock, RwLockReadGuard};
 
 pub use self::append::{AppendError, MAX_BATCH_BYTES, Receipt};
+use self::clean::Cleaning;
 pub use self::lookup::Found;
 use self::progress::Progress;
 pub use self::read::{Batches, Limit, ReadError};
@@ -35,7 +39,7 @@ use self::upkeep::Checkpointed;
 pub use self::watch::Watch;
 use self::watch::Watchers;
 use self::write::LastBlock;
-use crate::partition::{Checkpoint, Identity, PartitionDir, Summary};
+use crate::partition::{Bounds, Checkpoint, Identity, PartitionDir, Summary};
 use crate::producers::ActiveProducer;
 use crate::runtime::until;
 use crate::shard::Shared;
@@ -43,7 +47,8 @@ use crate::{Error, LeaderEpoch, LogSettings, Offset, Result};
 
 pub struct Log {
     shard: Rc<Shared>,
-    serial: u64,
+    /// Names its parked readers. It is renewed when their places in the files no longer hold.
+    serial: Cell<u64>,
     /// A bit for each of the shard's agendas that lists it.
     pub(crate) agendas: Cell<u8>,
     identity: Identity,
@@ -53,7 +58,11 @@ pub struct Log {
     moved: Notify,
     /// Shared by all work on the files. Closing takes it alone.
     in_use: RwLock<()>,
-    /// Held to checkpoint, to rebuild an index or to preallocate.
+    /// Held through a pass of retention or of the cleaner, which alone change sealed segments.
+    reshaping: Mutex<()>,
+    /// Shared by readers of the files, and taken alone to change which segments there are.
+    layout: RwLock<()>,
+    /// Held to checkpoint, to change the bounds, to rebuild an index or to preallocate.
     upkeep: Mutex<Checkpointed>,
     /// Held to write to a segment.
     writer: Mutex<Option<LastBlock>>,
@@ -65,6 +74,10 @@ struct State {
     epoch: LeaderEpoch,
     /// As of the last append.
     summary: Summary,
+    bounds: Bounds,
+    /// The segments before this are trimmed, indexed, synced and in a checkpoint.
+    sealed_before: Offset,
+    cleaning: Cleaning,
     tail: Tail,
     progress: Progress,
     watchers: Watchers,
@@ -84,6 +97,17 @@ enum Phase {
     Closed,
 }
 
+impl State {
+    /// Retention and the cleaner touch nothing from here on.
+    fn stable_end(&self) -> Offset {
+        self.progress.stored.offset
+    }
+
+    fn gaps_until(&self, base: Offset) -> Option<Offset> {
+        self.bounds.gaps_until(base, Some(self.summary.end_of_segment(base)))
+    }
+}
+
 impl Log {
     /// `checkpoint` describes all that `dir` holds.
     pub(crate) fn new(
@@ -91,15 +115,21 @@ impl Log {
         dir: PartitionDir,
         identity: Identity,
         checkpoint: Checkpoint,
+        mut bounds: Bounds,
         settings: LogSettings,
     ) -> Self {
         let start = Mark::at(checkpoint.summary.end());
         let checkpointed = Checkpointed::new(&checkpoint, start);
+        // An operator may have removed the oldest segments.
+        bounds.start = bounds.start.max(checkpoint.summary.start());
         let state = State {
             phase: Phase::Open,
             settings,
             epoch: checkpoint.summary.epochs.latest().unwrap_or_default(),
+            sealed_before: checkpoint.summary.active().base,
             summary: checkpoint.summary,
+            bounds,
+            cleaning: Cleaning::default(),
             tail: Tail::new(start),
             progress: Progress::new(start),
             watchers: Watchers::default(),
@@ -110,7 +140,7 @@ impl Log {
             checkpoint_queued: false,
         };
         Self {
-            serial: shard.host.cache.next_serial(),
+            serial: Cell::new(shard.host.cache.next_serial()),
             shard,
             agendas: Cell::new(0),
             identity,
@@ -118,13 +148,16 @@ impl Log {
             state: RefCell::new(state),
             moved: Notify::new(),
             in_use: RwLock::default(),
+            reshaping: Mutex::default(),
+            layout: RwLock::default(),
             upkeep: Mutex::new(checkpointed),
             writer: Mutex::default(),
         }
     }
 
+    /// The first offset that may be read. Compaction does not move it.
     pub fn start_offset(&self) -> Offset {
-        self.state.borrow().summary.start()
+        self.state.borrow().bounds.start
     }
 
     /// The offset after the last stored record.
@@ -150,6 +183,7 @@ impl Log {
     /// They hold from the next append on.
     pub fn set_settings(self: &Rc<Self>, settings: LogSettings) {
         self.state.borrow_mut().settings = settings;
+        self.consider_cleaning();
     }
 
     /// Of the batches in its segments, without padding or preallocated space.
@@ -176,6 +210,10 @@ impl Log {
         &self.dir
     }
 
+    pub(crate) fn bounds(&self) -> Bounds {
+        self.state.borrow().bounds.clone()
+    }
+
     /// Tells everyone who is waiting that [`Self::check`] now fails.
     pub(crate) fn wake_all(&self) {
         self.state.borrow_mut().watchers.wake_all();
@@ -193,7 +231,9 @@ impl Log {
     /// Takes a turn at the disk first, so that a log is never held by a reader that waits for others.
     async fn enter_to_read(&self) -> Result<impl Sized> {
         let turn = self.shard.host.cache.disk_reads.acquire().await;
-        Ok((turn, self.enter().await?))
+        let held = (turn, self.enter().await?, self.layout.read().await);
+        // A swap that failed halfway has left the files unlike the summary.
+        self.shard.health.check().map(|()| held)
     }
 
     async fn wait_for(&self, reached: impl Fn(&Progress) -> bool) -> Result<()> {

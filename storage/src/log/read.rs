@@ -1,4 +1,6 @@
 //! Reads stored batches by offset: from the tail without waiting, or else from one segment.
+//!
+//! Retention and the cleaner may act whenever a reader waits, until it holds the log's `layout`.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -7,7 +9,7 @@ use bytes::Bytes;
 
 use super::Log;
 use crate::batch::{HEADER_BYTES, Header};
-use crate::partition::{IndexKind, Scanner, floor_position};
+use crate::partition::{IndexKind, Scanner, Segment, floor_position};
 use crate::{Error, Offset, Result};
 
 const MIN_CHUNK_BYTES: usize = 32 << 10;
@@ -24,7 +26,8 @@ pub struct Limit {
 
 #[derive(Debug)]
 pub struct Batches {
-    /// One whole batch each. The first may begin before the offset that was asked for.
+    /// One whole batch each. The first may begin before the offset that was asked for or, in a
+    /// compacted log, after it. Some may have no records.
     pub batches: Vec<Bytes>,
     pub bytes: usize,
     /// Where to read next.
@@ -55,24 +58,12 @@ impl Log {
     /// May stop short of both the limit and the end. Damage fails only a read that starts in it.
     pub async fn read(self: &Rc<Self>, from: Offset, limit: Limit) -> Result<Batches, ReadError> {
         self.check()?;
-        let summary = {
-            let state = self.state.borrow();
-            state.summary.start()..=state.summary.end()
-        };
-        if !summary.contains(&from) {
+        if !(self.start_offset()..=self.state.borrow().summary.end()).contains(&from) {
             return Err(ReadError::OutOfRange);
         }
-        Ok(self.read_within(from, limit).await?)
-    }
-
-    pub(super) async fn read_within(
-        self: &Rc<Self>,
-        from: Offset,
-        limit: Limit,
-    ) -> Result<Batches> {
         let mut read = Batches { batches: Vec::new(), bytes: 0, next: from };
         if read.fits(HEADER_BYTES, limit) && !self.read_tail(&mut read, limit) {
-            self.read_segment(&mut read, limit).await.inspect_err(|error| self.report(error))?;
+            self.read_segment(&mut read, limit).await?;
         }
         Ok(read)
     }
@@ -90,10 +81,10 @@ impl Log {
         }
     }
 
-    /// False if the tail does not reach back that far.
+    /// False if the tail does not reach back that far, or holds batches from before they were cleaned.
     fn read_tail(&self, read: &mut Batches, limit: Limit) -> bool {
         let state = self.state.borrow();
-        if read.next < state.tail.start() {
+        if read.next < state.tail.start().max(state.bounds.gaps_before) {
             return false;
         }
         for held in state.tail.starting_with(read.next) {
@@ -105,16 +96,36 @@ impl Log {
         true
     }
 
-    async fn read_segment(self: &Rc<Self>, read: &mut Batches, limit: Limit) -> Result<()> {
-        let cache = &self.shard.host.cache;
-        let base = self.state.borrow().summary.segment(read.next).base;
-        let parked = cache.cursors.take((self.serial, base, read.next)).await;
+    async fn read_segment(
+        self: &Rc<Self>,
+        read: &mut Batches,
+        limit: Limit,
+    ) -> Result<(), ReadError> {
+        let key =
+            || (self.serial.get(), self.state.borrow().summary.segment(read.next).base, read.next);
+        let parked_as = key();
+        let parked = self.shard.host.cache.cursors.take(parked_as).await;
         let _reading = self.enter_to_read().await?;
+        if read.next < self.start_offset() {
+            return Err(ReadError::OutOfRange);
+        }
+        let parked = parked.filter(|_| key() == parked_as);
+        Ok(self.read_file(parked, read, limit).await.inspect_err(|error| self.report(error))?)
+    }
 
-        let end = {
+    async fn read_file(
+        self: &Rc<Self>,
+        parked: Option<Scanner>,
+        read: &mut Batches,
+        limit: Limit,
+    ) -> Result<()> {
+        let (base, end, gaps_until) = {
             let state = self.state.borrow();
-            let in_memory = state.tail.first().filter(|held| held.segment == base);
-            in_memory.map_or(state.summary.segment(base).size, |held| held.position)
+            let Segment { base, size, .. } = *state.summary.segment(read.next);
+            let gaps_until = state.gaps_until(base);
+            let in_memory =
+                state.tail.first().filter(|held| held.segment == base && gaps_until.is_none());
+            (base, in_memory.map_or(size, |held| held.position), gaps_until)
         };
         let mut scanner = match parked {
             Some(scanner) => scanner,
@@ -123,7 +134,7 @@ impl Log {
                 Scanner::new(self.dir.records(base), floor_position(&index, base, read.next), end)
             }
         };
-        scanner.end = end;
+        (scanner.end, scanner.gaps_until) = (end, gaps_until);
         scanner.chunk_bytes = limit.max_bytes.clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
 
         match self.scan(&mut scanner, read, limit).await {
@@ -175,7 +186,7 @@ impl Log {
         Ok(true)
     }
 
-    fn check_epoch(&self, header: &Header) -> Result<(), String> {
+    pub(super) fn check_epoch(&self, header: &Header) -> Result<(), String> {
         let epoch = header.leader_epoch;
         let agrees = self.state.borrow().summary.epochs.at(header.base_offset) == Some(epoch);
         agrees
@@ -185,11 +196,11 @@ impl Log {
 
     /// Leaves the scanner for the reader's next fetch, reading ahead if the budget allows.
     fn park(self: &Rc<Self>, mut scanner: Scanner, base: Offset, next: Offset) {
-        let host = &self.shard.host;
+        let (host, serial) = (&self.shard.host, self.serial.get());
         let bytes = (scanner.buffered_bytes() + scanner.chunk_bytes)
             .min(scanner.end - scanner.position()) as u64;
         let (place, may_buffer) =
-            host.cache.cursors.park((self.serial, base, next), bytes, host.runtime.now());
+            host.cache.cursors.park((serial, base, next), bytes, host.runtime.now());
         if !may_buffer || bytes == 0 {
             scanner.drop_buffer();
             drop(place.send(scanner));
@@ -198,8 +209,11 @@ impl Log {
         let log = self.clone();
         self.in_background(async move {
             let _in_use = log.enter().await?;
-            scanner.read_ahead().await?;
-            drop(place.send(scanner));
+            let _layout = log.layout.read().await;
+            if log.serial.get() == serial && base >= log.state.borrow().summary.start() {
+                scanner.read_ahead().await?;
+                drop(place.send(scanner));
+            }
             Ok(())
         });
     }

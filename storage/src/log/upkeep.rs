@@ -3,20 +3,22 @@
 use std::rc::Rc;
 
 use super::{Log, Mark, Phase};
+use crate::Result;
 use crate::partition::Checkpoint;
-use crate::{Offset, Result};
 
 /// What the last checkpoint covers.
 pub(super) struct Checkpointed {
     sequence: u64,
     through: Mark,
-    /// The segment that was active. Those before it are trimmed, indexed and synced for good.
-    active: Offset,
+    /// How many swaps its file reflects, at least.
+    swaps: u64,
 }
 
 impl Checkpointed {
     pub(super) fn new(checkpoint: &Checkpoint, through: Mark) -> Self {
-        Self { sequence: checkpoint.sequence, through, active: checkpoint.summary.active().base }
+        // Recovery may have brought it up to date in memory alone.
+        let swaps = checkpoint.summary.swaps.saturating_sub(1);
+        Self { sequence: checkpoint.sequence, through, swaps }
     }
 }
 
@@ -24,16 +26,23 @@ impl Log {
     /// Covers all that is appended by the time its turn comes.
     pub(crate) async fn checkpoint(self: &Rc<Self>) -> Result<()> {
         let _in_use = self.enter().await?;
+        self.checkpoint_with_swaps(0).await
+    }
+
+    /// Like [`Self::checkpoint`], and covers that many swaps. The caller has entered the log.
+    pub(super) async fn checkpoint_with_swaps(self: &Rc<Self>, swaps: u64) -> Result<()> {
         let mut last = self.upkeep.lock().await;
         let sequence = last.sequence + 1;
-        let (through, segments, encoded) = {
+        let (through, swaps, segments, encoded) = {
             let mut state = self.state.borrow_mut();
             state.checkpoint_queued = false;
-            if state.progress.appended == last.through {
+            let has_rolled = state.summary.active().base > state.sealed_before;
+            if state.progress.appended == last.through && !has_rolled && last.swaps >= swaps {
                 return Ok(());
             }
             let encoded = Checkpoint::encode(sequence, self.identity, &state.summary);
-            (state.progress.appended, state.summary.segments_from(last.active).to_vec(), encoded)
+            let segments = state.summary.segments_from(state.sealed_before).to_vec();
+            (state.progress.appended, state.summary.swaps, segments, encoded)
         };
         let active = segments.last().expect("a log has a segment").base;
 
@@ -49,7 +58,10 @@ impl Log {
             self.state.borrow_mut().summary.segment_mut(segment.base).mark_saved(segment);
         }
         self.dir.save_checkpoint(sequence, encoded).await?;
-        *last = Checkpointed { sequence, through, active };
+        *last = Checkpointed { sequence, through, swaps };
+        if std::mem::replace(&mut self.state.borrow_mut().sealed_before, active) < active {
+            self.consider_cleaning();
+        }
         Ok(())
     }
 

@@ -8,7 +8,7 @@
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::{Identity, PartitionDir, Summary};
+use super::{Bounds, Identity, PartitionDir, Summary};
 use crate::envelope::Format;
 use crate::files::Handle;
 use crate::{BytePosition, Error, Result, names};
@@ -39,8 +39,12 @@ impl Checkpoint {
 }
 
 impl PartitionDir {
-    /// Those that are intact and of this incarnation, newest first.
-    pub(crate) async fn checkpoints(&self, identity: Identity) -> Result<Vec<Checkpoint>> {
+    /// Those that are intact and of this incarnation, newest first, brought up to date with `bounds`.
+    pub(crate) async fn checkpoints(
+        &self,
+        identity: Identity,
+        bounds: &Bounds,
+    ) -> Result<Vec<Checkpoint>> {
         let mut found = Vec::new();
         for file in [self.checkpoint_file(0), self.checkpoint_file(1)] {
             let bytes = file.read_prefix(MAX_FILE_BYTES).await?;
@@ -50,6 +54,7 @@ impl PartitionDir {
                 Err(error) => return Err(error),
             }
         }
+        found.retain_mut(|checkpoint| checkpoint.summary.catch_up(bounds));
         found.sort_by_key(|checkpoint| std::cmp::Reverse(checkpoint.sequence));
         Ok(found)
     }

@@ -29,6 +29,16 @@ impl Epochs {
         self.0.pop_if(|latest| latest.1 == start);
     }
 
+    /// Forgets those that ended at or before `offset`.
+    pub(super) fn forget_before(&mut self, offset: Offset) {
+        let begun = self.0.partition_point(|&(_, start)| start <= offset);
+        self.0.drain(..begun.saturating_sub(1));
+    }
+
+    pub(crate) fn earliest(&self) -> Option<LeaderEpoch> {
+        self.0.first().map(|&(epoch, _)| epoch)
+    }
+
     /// The epoch of the record at `offset`.
     pub(crate) fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
         let begun = self.0.partition_point(|&(_, start)| start <= offset);

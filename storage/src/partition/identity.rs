@@ -2,12 +2,13 @@
 //!
 //! ```text
 //! topic id (16 bytes), partition i32, incarnation u64
+//! in its file, the bounds follow
 //! ```
 
 use bytes::{Buf, BufMut};
 use uuid::Uuid;
 
-use super::PartitionDir;
+use super::{Bounds, PartitionDir};
 use crate::envelope::Format;
 use crate::{BytePosition, Result, names};
 
@@ -46,22 +47,28 @@ impl Identity {
 }
 
 impl PartitionDir {
-    pub(crate) async fn identity(&self) -> Result<Identity> {
+    pub(crate) async fn identity(&self) -> Result<(Identity, Bounds)> {
         let file = self.files.buffered(self.path.join(names::IDENTITY));
         let bytes = file.read_prefix(MAX_FILE_BYTES).await?;
-        FORMAT.open(file.path(), &bytes, |body| Identity::decode(body))
+        FORMAT.open(file.path(), &bytes, |body| Identity::decode(body).zip(Bounds::decode(body)))
     }
 
     /// Atomic and durable.
-    pub(super) async fn replace_identity(&self, identity: Identity) -> Result<()> {
-        self.write_identity(names::NEXT_IDENTITY, identity).await?;
+    pub(crate) async fn replace_identity(&self, identity: Identity, bounds: &Bounds) -> Result<()> {
+        self.write_identity(names::NEXT_IDENTITY, identity, bounds).await?;
         let (next, current) = (names::NEXT_IDENTITY, names::IDENTITY);
         self.files.rename(&self.path.join(next), &self.path.join(current)).await
     }
 
-    pub(super) async fn write_identity(&self, name: &str, identity: Identity) -> Result<()> {
+    pub(super) async fn write_identity(
+        &self,
+        name: &str,
+        identity: Identity,
+        bounds: &Bounds,
+    ) -> Result<()> {
         let mut body = Vec::new();
         identity.encode(&mut body);
+        bounds.encode(&mut body);
         let file = self.files.buffered(self.path.join(name));
         file.write(BytePosition(0), vec![FORMAT.seal(&body).into()]).await?;
         file.sync().await

@@ -44,7 +44,7 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.saved_bytes + self.unsaved.len()
     }
 
@@ -146,7 +146,7 @@ impl PartitionDir {
     }
 
     /// Cuts off the entries of batches that the segment no longer has.
-    pub(super) async fn trim_indexes(&self, segment: &Segment) -> Result<()> {
+    pub(crate) async fn trim_indexes(&self, segment: &Segment) -> Result<()> {
         for kind in IndexKind::BOTH {
             let end = BytePosition(segment.index(kind).len() as u64);
             self.index_file(segment.base, kind).trim(end).await?;
@@ -159,10 +159,13 @@ impl PartitionDir {
         &self,
         segment: &Segment,
         is_sealed: bool,
+        gaps_until: Option<Offset>,
         interval_bytes: usize,
     ) -> Result<Segment> {
         let mut rebuilt = Segment::new(segment.base);
-        let mut scanner = Scanner::from_start(self, segment.base, segment.saved_through);
+        let mut scanner =
+            Scanner::from_start(self.records(segment.base), segment.base, segment.saved_through);
+        scanner.gaps_until = gaps_until;
         while let Some((position, header)) = scanner.next_intact().await? {
             rebuilt.add(&header, position, interval_bytes, 0);
         }

@@ -1,6 +1,7 @@
 //! A partition's directory at rest: the format of each file, and how to make sense of them after a
 //! crash. [`crate::Log`] is the same partition while it serves.
 
+mod bounds;
 mod checkpoint;
 mod epochs;
 mod identity;
@@ -13,13 +14,14 @@ mod summary;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub(crate) use self::bounds::{Bounds, Swap};
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::identity::Identity;
 pub use self::identity::PartitionId;
 pub(crate) use self::index::{IndexKind, floor_position, last_offset_before};
 pub(crate) use self::recover::Recovery;
 pub(crate) use self::scan::{Expect, Scanner};
-pub(crate) use self::segment::Segment;
+pub(crate) use self::segment::{Digest, Segment};
 pub(crate) use self::summary::Summary;
 use crate::files::{Files, Handle};
 use crate::{Offset, Result, names};
@@ -44,7 +46,7 @@ impl PartitionDir {
         let draft = Self::new(self.files.clone(), scratch);
         let first = Checkpoint { sequence: 0, summary: Summary::starting_at(Offset(0)) };
         self.files.create_dir(&draft.path).await?;
-        draft.write_identity(names::IDENTITY, identity).await?;
+        draft.write_identity(names::IDENTITY, identity, &Bounds::default()).await?;
         draft.save_checkpoint(0, Checkpoint::encode(0, identity, &first.summary)).await?;
         self.files.rename(&draft.path, &self.path).await?;
         Ok(first)
@@ -61,10 +63,21 @@ impl PartitionDir {
         self.files.direct(names::segment(&self.path, base, names::RECORDS))
     }
 
-    /// The base offsets of the `.log` files that are here, in order.
-    pub(crate) async fn segment_bases(&self) -> Result<Vec<Offset>> {
-        let names = self.files.list(&self.path).await?;
-        let files = names.iter().filter_map(|name| names::parse_segment(name));
-        Ok(files.filter(|&(_, kind)| kind == names::RECORDS).map(|(base, _)| base).collect())
+    /// The file that the cleaner writes for the swap of this number.
+    pub(crate) fn cleaned(&self, swap: u64) -> Handle {
+        self.files.direct(names::cleaned(&self.path, swap))
+    }
+
+    /// Puts the cleaner's file in place of a segment's, and gives that one for removal. A rename
+    /// over it would free all its space in one long call.
+    pub(crate) async fn install_cleaned(&self, swap: u64, base: Offset) -> Result<Handle> {
+        let (records, replaced) = (self.records(base), self.path.join(names::REPLACED));
+        self.files.rename(records.path(), &replaced).await?;
+        self.files.rename(self.cleaned(swap).path(), records.path()).await?;
+        Ok(self.files.direct(replaced))
+    }
+
+    pub(crate) async fn sync(&self) -> Result<()> {
+        self.files.sync_dir(&self.path).await
     }
 }

@@ -8,14 +8,16 @@
 //! | No usable checkpoint | Unknown | Read everything, and keep what follows any damage |
 //! | The active segment ends before its checkpoint | Lost records | As above, then skip their offsets |
 //! | The oldest segments' files are gone | An operator made room | Start the log after them |
+//! | Files that the [`Bounds`] make void, or do not know | Interrupted retention or cleaning | Finish it, or undo it |
 
-use super::{Checkpoint, Expect, Identity, PartitionDir, Scanner, Summary};
+use super::{Bounds, Checkpoint, Expect, Identity, PartitionDir, Scanner, Summary};
 use crate::batch::Header;
 use crate::{BytePosition, Error, LeaderEpoch, LogSettings, Offset, Result, names};
 
 pub(crate) struct Recovery<'a> {
     pub(crate) dir: &'a PartitionDir,
     pub(crate) identity: Identity,
+    pub(crate) bounds: &'a Bounds,
     pub(crate) settings: &'a LogSettings,
     /// The current one, which no batch can exceed.
     pub(crate) epoch: LeaderEpoch,
@@ -68,27 +70,43 @@ impl Recovery<'_> {
         Ok(Checkpoint { sequence, summary: survey.summary })
     }
 
-    /// Drops every batch that ends past `end`, from a log that is wholly checkpointed.
-    pub(crate) async fn truncate(&self, end: Offset, renewed: Identity) -> Result<Checkpoint> {
-        let survey = self.survey(Some(end), EVERYWHERE).await?;
+    /// Drops every batch that ends past `end`, from a log that is wholly checkpointed. Its start
+    /// stays where it is, so its end goes no further back than that.
+    pub(crate) async fn truncate(
+        &self,
+        end: Offset,
+        renewed: Identity,
+    ) -> Result<(Checkpoint, Bounds)> {
+        let mut survey = self.survey(Some(end.max(self.bounds.start)), EVERYWHERE).await?;
+        let Bounds { start, mut first_segment, gaps_before, first_dirty, swaps, .. } = *self.bounds;
+        let end = survey.summary.end();
+        if survey.summary.active().base == start {
+            first_segment = start;
+            survey.summary.drop_oldest(|_| true);
+        }
+        let (gaps_before, first_dirty) = (gaps_before.min(end), first_dirty.min(end));
+        let bounds =
+            Bounds { start, first_segment, gaps_before, first_dirty, swaps, last_swap: None };
+
         let sequence = survey.next_sequence();
         self.save(sequence, renewed, &survey.summary).await?;
         // From here on the journal's entries and the older checkpoint are void.
-        self.dir.replace_identity(renewed).await?;
+        self.dir.replace_identity(renewed, &bounds).await?;
+        self.dir.tidy(&bounds).await?;
         self.cut_files(&survey).await?;
         self.save(sequence + 1, renewed, &survey.summary).await?;
-        Ok(Checkpoint { sequence: sequence + 1, summary: survey.summary })
+        Ok((Checkpoint { sequence: sequence + 1, summary: survey.summary }, bounds))
     }
 
     async fn survey(&self, limit: Option<Offset>, synced: Place) -> Result<Survey> {
         let dir = self.dir.path();
-        let bases = self.dir.segment_bases().await?;
+        let bases = self.dir.tidy(self.bounds).await?;
         let (mut survey, once_synced) = self.choose_checkpoint(&bases, limit).await?;
         survey.synced = survey.synced.max(synced);
 
         let read_from = survey.read_from;
-        let mut later = bases.iter().copied().filter(|&base| base > read_from);
-        while self.read_active(&mut survey).await?
+        let mut later = bases.iter().copied().filter(|&base| base > read_from).peekable();
+        while self.read_active(&mut survey, later.peek().copied()).await?
             && let Some(base) = later.next().filter(|&base| base < survey.limit)
         {
             let end = survey.summary.end();
@@ -97,10 +115,19 @@ impl Recovery<'_> {
             }
             self.roll(&mut survey, base).await?;
         }
-        if survey.summary.end() < once_synced {
-            let (from, until) = (survey.summary.end(), once_synced);
-            tracing::error!(?dir, %from, %until, "a segment is cut short, and its last records are lost");
+        let Bounds { start, gaps_before, .. } = *self.bounds;
+        let once_synced =
+            once_synced.max(if limit.is_none() { start.max(gaps_before) } else { start });
+        let (end, active) = (survey.summary.end(), survey.summary.active());
+        if end < once_synced {
+            if limit.is_none_or(|_| once_synced > start) {
+                let (from, until) = (end, once_synced);
+                tracing::error!(?dir, %from, %until, "a segment is cut short, and its last records are lost");
+            }
             self.roll(&mut survey, once_synced).await?;
+        } else if active.base < gaps_before {
+            // A compacted segment takes no appends.
+            self.roll(&mut survey, end).await?;
         }
         self.save_indexes(&mut survey.summary, Offset(i64::MAX)).await?;
 
@@ -122,7 +149,7 @@ impl Recovery<'_> {
         truncate_to: Option<Offset>,
     ) -> Result<(Survey, Offset)> {
         let limit = truncate_to.unwrap_or(Offset(i64::MAX));
-        let checkpoints = self.dir.checkpoints(self.identity).await?;
+        let checkpoints = self.dir.checkpoints(self.identity, self.bounds).await?;
         let newest = checkpoints.first().map(|checkpoint| checkpoint.sequence);
         if newest.is_none() {
             tracing::warn!(dir = ?self.dir.path(), "no checkpoint is intact, so the whole log is read");
@@ -139,8 +166,9 @@ impl Recovery<'_> {
         }
         let is_current = truncate_to.is_none()
             && chosen.as_ref().is_some_and(|checkpoint| Some(checkpoint.sequence) == newest);
-        let first_base = bases.first().copied().unwrap_or_default().min(limit);
-        let summary = chosen.map_or_else(|| Summary::starting_at(first_base), |c| c.summary);
+        let first_base = bases.first().copied().unwrap_or(self.bounds.first_segment).min(limit);
+        let mut summary = chosen.map_or_else(|| Summary::starting_at(first_base), |c| c.summary);
+        summary.swaps = self.bounds.swaps;
         let survey = Survey {
             read_from: summary.active().base,
             summary,
@@ -154,12 +182,13 @@ impl Recovery<'_> {
     }
 
     /// Adds the rest of the active segment's file to the summary. False if the limit came first.
-    async fn read_active(&self, survey: &mut Survey) -> Result<bool> {
+    async fn read_active(&self, survey: &mut Survey, next_base: Option<Offset>) -> Result<bool> {
         let active = survey.summary.active();
         let file = self.dir.records(active.base);
         let size = BytePosition(file.size().await?.unwrap_or(0));
         let start = (active.size, Expect::BaseOffset(survey.summary.end()));
         let mut scanner = Scanner::new(file, start, size);
+        scanner.gaps_until = self.bounds.gaps_until(active.base, next_base);
         loop {
             let position = scanner.position();
             let damage = match scanner.next().await {
@@ -228,7 +257,9 @@ impl Recovery<'_> {
                 dir.files.remove_file(&dir.path().join(name)).await?;
             }
         }
-        for segment in summary.segments_from(survey.read_from) {
+        // An interrupted truncation may have sealed a compacted segment and not yet cut it.
+        let follows_gaps = survey.read_from == self.bounds.gaps_before;
+        for segment in summary.segments_from(survey.read_from + -i64::from(follows_gaps)) {
             let records = dir.records(segment.base);
             if records.size().await?.is_some() {
                 records.trim(segment.size).await?;

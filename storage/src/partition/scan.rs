@@ -2,11 +2,11 @@
 //! inspection all read through this, so they agree on what is damage.
 //!
 //! A batch's CRC leaves out its offset, length and epoch. The offset must follow on from the batch
-//! before, a wrong length fails the CRC, and the epoch is for the caller to judge.
+//! before, a wrong length fails the CRC, and the epoch is for the caller to judge. In a compacted
+//! segment the offset need only lie between those of its neighbours.
 
 use bytes::{Buf, Bytes};
 
-use super::PartitionDir;
 use crate::batch::{Batch, HEADER_BYTES, Header, Malformed};
 use crate::files::Handle;
 use crate::{BytePosition, Error, MAX_BATCH_BYTES, Offset, Result};
@@ -29,23 +29,33 @@ pub(crate) struct Scanner {
     pub(crate) end: BytePosition,
     /// How much to read at a time.
     pub(crate) chunk_bytes: usize,
+    /// Set if the segment may skip offsets, to the offset after it.
+    pub(crate) gaps_until: Option<Offset>,
 }
 
 impl Scanner {
     pub(crate) fn new(file: Handle, start: (BytePosition, Expect), end: BytePosition) -> Self {
         let (position, expect) = start;
-        Self { file, position, expect, buffer: Bytes::new(), end, chunk_bytes: 1 << 20 }
+        Self {
+            file,
+            position,
+            expect,
+            buffer: Bytes::new(),
+            end,
+            chunk_bytes: 1 << 20,
+            gaps_until: None,
+        }
     }
 
-    pub(crate) fn from_start(dir: &PartitionDir, base: Offset, end: BytePosition) -> Self {
-        Self::new(dir.records(base), (BytePosition(0), Expect::BaseOffset(base)), end)
+    pub(crate) fn from_start(file: Handle, base: Offset, end: BytePosition) -> Self {
+        Self::new(file, (BytePosition(0), Expect::BaseOffset(base)), end)
     }
 
     pub(crate) fn position(&self) -> BytePosition {
         self.position
     }
 
-    /// An offset in the next batch.
+    /// An offset in the next batch, or in the gap before it.
     pub(crate) fn upcoming(&self) -> Offset {
         let (Expect::BaseOffset(offset) | Expect::LastOffset(offset)) = self.expect;
         offset
@@ -58,11 +68,11 @@ impl Scanner {
         }
         self.fill(HEADER_BYTES).await?;
         let header = Header::parse(&self.buffer).map_err(|cause| self.damaged(cause))?;
-        let found = match self.expect {
-            Expect::BaseOffset(_) => header.base_offset,
-            Expect::LastOffset(_) => header.last_offset(),
+        let (found, is_due) = match self.expect {
+            Expect::BaseOffset(due) => (header.base_offset, self.may_follow(due, &header)),
+            Expect::LastOffset(due) => (header.last_offset(), header.last_offset() == due),
         };
-        if found != self.upcoming() {
+        if !is_due {
             let due = self.upcoming();
             return Err(self.damaged(format!("a batch has offset {found} where {due} was due")));
         }
@@ -72,6 +82,9 @@ impl Scanner {
     /// The batch that [`Self::peek`] just found.
     pub(crate) async fn take(&mut self, header: &Header) -> Result<Bytes> {
         self.verify(header).await?;
+        if header.base_offset > self.upcoming() {
+            self.check_gap(header).await?;
+        }
         self.position = self.position + header.size;
         self.expect = Expect::BaseOffset(header.next_offset());
         Ok(self.buffer.split_to(header.size))
@@ -103,7 +116,8 @@ impl Scanner {
         if self.step_over_batch().await? {
             return Ok(());
         }
-        let later = self.upcoming() + 1..self.upcoming() + i64::from(i32::MAX);
+        let later =
+            self.upcoming() + 1..self.gaps_until.unwrap_or(self.upcoming() + i64::from(i32::MAX));
         while self.buffer.len() >= HEADER_BYTES {
             self.advance(1);
             if self.buffer.len() < HEADER_BYTES {
@@ -149,14 +163,36 @@ impl Scanner {
             Expect::BaseOffset(base) => base + i64::from(damaged.last_offset_delta) + 1,
             Expect::LastOffset(last) => last + 1,
         };
-        self.fill(damaged.size.min(MAX_BATCH_BYTES) + HEADER_BYTES).await?;
-        let following = self.buffer.get(damaged.size..).and_then(|rest| Header::parse(rest).ok());
-        let agrees = following.is_some_and(|header| header.base_offset == next);
-        if agrees {
-            self.advance(damaged.size);
-            self.expect = Expect::BaseOffset(next);
+        let following = self.following(&damaged).await?;
+        let Some(following) = following.filter(|header| self.may_follow(next, header)) else {
+            return Ok(false);
+        };
+        self.advance(damaged.size);
+        self.expect = Expect::BaseOffset(following.base_offset);
+        Ok(true)
+    }
+
+    fn may_follow(&self, due: Offset, header: &Header) -> bool {
+        let is_within = |until| header.base_offset > due && header.next_offset() <= until;
+        header.base_offset == due || self.gaps_until.is_some_and(is_within)
+    }
+
+    /// A batch that overlaps the next is at fault if there was room for it in the gap that it claims.
+    async fn check_gap(&mut self, header: &Header) -> Result<()> {
+        let gap = header.base_offset - self.upcoming();
+        match self.following(header).await? {
+            Some(next) if (1..=gap).contains(&(header.next_offset() - next.base_offset)) => {
+                let found = header.base_offset;
+                Err(self.damaged(format!("a batch has offset {found}, which overlaps the next")))
+            }
+            _ => Ok(()),
         }
-        Ok(agrees)
+    }
+
+    /// The header after the next batch, whose own is `header`.
+    async fn following(&mut self, header: &Header) -> Result<Option<Header>> {
+        self.fill(header.size.min(MAX_BATCH_BYTES) + HEADER_BYTES).await?;
+        Ok(self.buffer.get(header.size..).and_then(|rest| Header::parse(rest).ok()))
     }
 
     async fn verify(&mut self, header: &Header) -> Result<()> {

@@ -1,8 +1,9 @@
 //! One segment in a [`Summary`](super::Summary). It indexes and rolls where Kafka would.
 //!
 //! ```text
-//! base offset i64, size u64, started i64, max timestamp i64, its offset i64,
-//! last indexed position u64, last indexed timestamp i64, offset index, time index
+//! base offset i64, size u64, started i64, appended i64, max timestamp i64, its offset i64,
+//! delete horizon i64, digest of offsets u64, last indexed position u64, last indexed timestamp i64,
+//! offset index, time index
 //! ```
 
 use bytes::{Buf, BufMut};
@@ -20,7 +21,12 @@ pub(crate) struct Segment {
     /// The last offset of the first batch with that timestamp.
     offset_of_max: Offset,
     /// The time of the first batch.
-    started_ms: i64,
+    pub(crate) started_ms: i64,
+    /// When the last batch came, by the broker's clock.
+    appended_ms: i64,
+    /// The earliest of its batches', or else `i64::MAX`.
+    pub(crate) delete_horizon_ms: i64,
+    pub(crate) digest: Digest,
     last_indexed_position: BytePosition,
     last_indexed_timestamp: i64,
     /// The saved parts of the indexes describe the batches before this.
@@ -29,14 +35,31 @@ pub(crate) struct Segment {
     pub(super) times: Index,
 }
 
+/// Of a segment's base offsets, which no CRC covers and which, once compacted, no longer follow
+/// from each other. Changing any one changes it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Digest(u64);
+
+impl Digest {
+    pub(crate) const MISMATCH: &str = "one of its batches has an offset that is not its own";
+
+    pub(crate) fn add(&mut self, header: &Header) {
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        self.0 = (self.0.rotate_left(26) ^ header.base_offset.0 as u64).wrapping_mul(ODD);
+    }
+}
+
 impl Segment {
-    pub(super) fn new(base: Offset) -> Self {
+    pub(crate) fn new(base: Offset) -> Self {
         Self {
             base,
             size: BytePosition(0),
             max_timestamp: NO_TIMESTAMP,
             offset_of_max: base,
             started_ms: 0,
+            appended_ms: 0,
+            delete_horizon_ms: i64::MAX,
+            digest: Digest::default(),
             last_indexed_position: BytePosition(0),
             last_indexed_timestamp: NO_TIMESTAMP,
             saved_through: BytePosition(0),
@@ -49,6 +72,11 @@ impl Segment {
         self.size == BytePosition(0)
     }
 
+    /// What its age is counted from.
+    pub(crate) fn latest_ms(&self) -> i64 {
+        if self.max_timestamp < 0 { self.appended_ms } else { self.max_timestamp }
+    }
+
     /// Whether `header`'s batch must start a new segment. `seed` picks this segment's jitter.
     pub(crate) fn is_full(
         &self,
@@ -57,14 +85,16 @@ impl Segment {
         seed: u64,
         now_ms: i64,
     ) -> bool {
-        let jitter_ms = match settings.segment_jitter_ms.min(settings.segment_ms) {
+        let max_lag_ms = settings.compaction.map_or(i64::MAX, |compaction| compaction.max_lag_ms);
+        let segment_ms = settings.segment_ms.min(max_lag_ms);
+        let jitter_ms = match settings.segment_jitter_ms.min(segment_ms) {
             ..=0 => 0,
             most => fastrand::Rng::with_seed(seed ^ self.base.0 as u64).i64(0..most),
         };
         let age_ms = time_of(header, now_ms).saturating_sub(self.started_ms);
         let reasons = [
             (self.size + header.size).0 > settings.segment_bytes,
-            age_ms > settings.segment_ms - jitter_ms,
+            age_ms > segment_ms - jitter_ms,
             self.offsets.len() + IndexKind::Offsets.entry_bytes() > settings.index_bytes,
             // Sealing takes one more entry.
             self.times.len() + 2 * IndexKind::Times.entry_bytes() > settings.index_bytes,
@@ -73,7 +103,7 @@ impl Segment {
         !self.is_empty() && reasons.contains(&true)
     }
 
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         header: &Header,
         position: BytePosition,
@@ -83,7 +113,13 @@ impl Segment {
         if self.is_empty() {
             self.started_ms = time_of(header, now_ms);
         }
-        if header.max_timestamp > self.max_timestamp {
+        self.appended_ms = now_ms;
+        self.digest.add(header);
+        if let Some(horizon) = header.delete_horizon().filter(|_| header.is_compactable()) {
+            self.delete_horizon_ms = self.delete_horizon_ms.min(horizon);
+        }
+        // An emptied batch keeps the timestamp of records that are gone.
+        if header.max_timestamp > self.max_timestamp && header.record_count > 0 {
             self.max_timestamp = header.max_timestamp;
             self.offset_of_max = header.last_offset();
         }
@@ -96,7 +132,7 @@ impl Segment {
     }
 
     /// A sealed segment's time index ends with its greatest timestamp.
-    pub(super) fn seal(&mut self) {
+    pub(crate) fn seal(&mut self) {
         self.index_max_timestamp();
     }
 
@@ -131,8 +167,11 @@ impl Segment {
         out.put_i64(self.base.0);
         out.put_u64(self.size.0);
         out.put_i64(self.started_ms);
+        out.put_i64(self.appended_ms);
         out.put_i64(self.max_timestamp);
         out.put_i64(self.offset_of_max.0);
+        out.put_i64(self.delete_horizon_ms);
+        out.put_u64(self.digest.0);
         out.put_u64(self.last_indexed_position.0);
         out.put_i64(self.last_indexed_timestamp);
         self.offsets.encode(out);
@@ -147,8 +186,11 @@ impl Segment {
             size,
             saved_through: size,
             started_ms: bytes.try_get_i64().ok()?,
+            appended_ms: bytes.try_get_i64().ok()?,
             max_timestamp: bytes.try_get_i64().ok()?,
             offset_of_max: Offset(bytes.try_get_i64().ok()?),
+            delete_horizon_ms: bytes.try_get_i64().ok()?,
+            digest: Digest(bytes.try_get_u64().ok()?),
             last_indexed_position: BytePosition(bytes.try_get_u64().ok()?),
             last_indexed_timestamp: bytes.try_get_i64().ok()?,
             offsets: Index::decode(bytes)?,

@@ -3,15 +3,15 @@
 //! Appends and recovery both build it through [`Summary::add`], so it follows from the batches alone.
 //!
 //! ```text
-//! end offset i64, segment count u32, segments, epochs, producers
+//! end offset i64, swaps u64, segment count u32, segments, epochs, producers
 //! ```
 
 use std::ops::Range;
 
 use bytes::{Buf, BufMut};
 
-use super::Segment;
 use super::epochs::Epochs;
+use super::{Bounds, Segment};
 use crate::batch::Header;
 use crate::producers::Producers;
 use crate::{BytePosition, LogSettings, Offset};
@@ -21,6 +21,8 @@ pub(crate) struct Summary {
     /// Never empty. The last is active, and has no file until something is written to it.
     segments: Vec<Segment>,
     end: Offset,
+    /// How many of the cleaner's swaps it reflects.
+    pub(crate) swaps: u64,
     pub(crate) epochs: Epochs,
     pub(crate) producers: Producers,
 }
@@ -28,7 +30,7 @@ pub(crate) struct Summary {
 impl Summary {
     pub(crate) fn starting_at(start: Offset) -> Self {
         let (epochs, producers) = Default::default();
-        Self { segments: vec![Segment::new(start)], end: start, epochs, producers }
+        Self { segments: vec![Segment::new(start)], end: start, swaps: 0, epochs, producers }
     }
 
     pub(crate) fn start(&self) -> Offset {
@@ -67,6 +69,17 @@ impl Summary {
         &self.segments[self.place_of(offset)..]
     }
 
+    /// Like [`Self::segments_from`], each with the offset after it.
+    pub(crate) fn spans_from(&self, offset: Offset) -> impl Iterator<Item = (&Segment, Offset)> {
+        let segments = self.segments_from(offset);
+        segments.iter().zip(segments[1..].iter().map(|next| next.base).chain([self.end]))
+    }
+
+    /// The offset after the segment that holds `offset`.
+    pub(crate) fn end_of_segment(&self, offset: Offset) -> Offset {
+        self.segments.get(self.place_of(offset) + 1).map_or(self.end, |next| next.base)
+    }
+
     pub(crate) fn bases_covering(&self, offsets: Range<Offset>) -> Vec<Offset> {
         if offsets.is_empty() {
             return Vec::new();
@@ -103,6 +116,27 @@ impl Summary {
         let sealed = &self.segments[..self.segments.len() - 1];
         let count = sealed.iter().take_while(|segment| gone(segment.base)).count();
         self.segments.drain(..count);
+        self.epochs.forget_before(self.start());
+    }
+
+    /// Puts `cleaned` in place of the sealed segments from its base to `end`.
+    pub(crate) fn swap(&mut self, cleaned: Segment, end: Offset) {
+        let count_before = |offset| self.segments.partition_point(|segment| segment.base < offset);
+        let replaced = count_before(cleaned.base)..count_before(end);
+        self.segments.splice(replaced, [cleaned]);
+        self.swaps += 1;
+    }
+
+    /// Applies what `bounds` record and this does not. False if it is too old for that.
+    pub(super) fn catch_up(&mut self, bounds: &Bounds) -> bool {
+        if self.active().base < bounds.settled_before() {
+            return false;
+        }
+        if let Some(swap) = bounds.last_swap.as_ref().filter(|_| self.swaps + 1 == bounds.swaps) {
+            self.swap(swap.segment.clone(), swap.end);
+        }
+        self.drop_oldest(|base| base < bounds.first_segment);
+        self.swaps == bounds.swaps
     }
 
     fn place_of(&self, offset: Offset) -> usize {
@@ -111,6 +145,7 @@ impl Summary {
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         out.put_i64(self.end.0);
+        out.put_u64(self.swaps);
         out.put_u32(self.segments.len() as u32);
         self.segments.iter().for_each(|segment| segment.encode(out));
         self.epochs.encode(out);
@@ -119,9 +154,10 @@ impl Summary {
 
     pub(super) fn decode(bytes: &mut &[u8]) -> Option<Self> {
         let end = Offset(bytes.try_get_i64().ok()?);
+        let swaps = bytes.try_get_u64().ok()?;
         let count = bytes.try_get_u32().ok().filter(|&count| count > 0)?;
         let segments = (0..count).map(|_| Segment::decode(bytes)).collect::<Option<_>>()?;
         let (epochs, producers) = (Epochs::decode(bytes)?, Producers::decode(bytes)?);
-        Some(Self { segments, end, epochs, producers })
+        Some(Self { segments, end, swaps, epochs, producers })
     }
 }

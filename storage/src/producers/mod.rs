@@ -146,6 +146,13 @@ impl Producers {
         })
     }
 
+    /// The base offset of each producer's last batch before `end`.
+    pub(crate) fn last_batches(&self, end: Offset) -> impl Iterator<Item = Offset> {
+        self.by_id.values().filter_map(move |producer| {
+            producer.batches.iter().map(|batch| batch.base_offset).rfind(|&base| base < end)
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_id.is_empty()
     }

@@ -15,6 +15,7 @@ pub(super) enum Task {
     Sync,
     Reclaim,
     Checkpoint,
+    Clean,
 }
 
 pub(super) struct Agenda {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::Shard;
-use crate::partition::{Checkpoint, Identity, PartitionDir, Recovery};
+use crate::partition::{Bounds, Checkpoint, Identity, PartitionDir, Recovery};
 use crate::{Error, LeaderEpoch, Listed, Log, LogSettings, Offset, PartitionId, Result, names};
 
 impl Shard {
@@ -17,7 +17,7 @@ impl Shard {
     ) -> Result<Rc<Log>> {
         let (dir, identity) = (self.dir(name), self.new_identity(partition));
         let checkpoint = dir.create(self.scratch(), identity).await?;
-        self.serve(name, identity, checkpoint, settings)
+        self.serve(name, identity, checkpoint, Bounds::default(), settings)
     }
 
     /// Recovers a log whose current epoch is `epoch`. All that it keeps is synced by the end.
@@ -29,14 +29,21 @@ impl Shard {
         settings: LogSettings,
     ) -> Result<Rc<Log>> {
         let dir = self.dir(name);
-        let identity = dir.identity().await?;
+        let (identity, bounds) = dir.identity().await?;
         if identity.partition != listed.id {
             return Err(Error::OtherTopic { path: dir.path().to_owned() });
         }
-        let recovery =
-            Recovery { dir: &dir, identity, settings: &settings, epoch, now_ms: self.now_ms() };
+        let recovery = Recovery {
+            dir: &dir,
+            identity,
+            bounds: &bounds,
+            settings: &settings,
+            epoch,
+            now_ms: self.now_ms(),
+        };
         let checkpoint = recovery.recover(listed.synced).await?;
-        self.serve(name, identity, checkpoint, settings).inspect(|log| log.raise_epoch(epoch))
+        self.serve(name, identity, checkpoint, bounds, settings)
+            .inspect(|log| log.raise_epoch(epoch))
     }
 
     /// Durably drops every batch that ends past `end`. The open log is closed, and this returns
@@ -45,11 +52,18 @@ impl Shard {
         let old = self.close_log(name).await?.ok_or(Error::Closed)?;
         let (dir, identity, epoch, settings) =
             (old.dir(), old.identity(), old.epoch(), old.settings());
-        let recovery =
-            Recovery { dir, identity, settings: &settings, epoch, now_ms: self.now_ms() };
+        let recovery = Recovery {
+            dir,
+            identity,
+            bounds: &old.bounds(),
+            settings: &settings,
+            epoch,
+            now_ms: self.now_ms(),
+        };
         let renewed = self.new_identity(identity.partition);
-        let checkpoint = recovery.truncate(end, renewed).await?;
-        self.serve(name, renewed, checkpoint, settings).inspect(|log| log.raise_epoch(epoch))
+        let (checkpoint, bounds) = recovery.truncate(end, renewed).await?;
+        self.serve(name, renewed, checkpoint, bounds, settings)
+            .inspect(|log| log.raise_epoch(epoch))
     }
 
     /// Durably removes a partition's directory, whether or not its log is open.
@@ -81,12 +95,21 @@ impl Shard {
         name: &str,
         identity: Identity,
         checkpoint: Checkpoint,
+        bounds: Bounds,
         settings: LogSettings,
     ) -> Result<Rc<Log>> {
         self.check()?;
-        let log = Rc::new(Log::new(self.0.clone(), self.dir(name), identity, checkpoint, settings));
+        let log = Rc::new(Log::new(
+            self.0.clone(),
+            self.dir(name),
+            identity,
+            checkpoint,
+            bounds,
+            settings,
+        ));
         let earlier = self.0.logs.borrow_mut().insert(name.to_owned(), log.clone());
         assert!(earlier.is_none(), "the log {name:?} was opened twice");
+        log.consider_cleaning();
         Ok(log)
     }
 

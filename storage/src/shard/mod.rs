@@ -6,10 +6,13 @@
 //! | `sync` | An acknowledgement waits, or a timed bound nears | Syncs the journal and directly written segments |
 //! | `reclaim` | The journal or its memory is half full, or it ages | Flushes logs, then frees the journal |
 //! | `checkpoint` | Enough is appended, or it ages | Checkpoints logs |
+//! | `expire` | Its interval has passed | Removes the segments that retention no longer keeps |
+//! | `clean` | A compacted log rolls, or its interval has passed | Compacts the logs that are due |
 //!
-//! Each starts again as soon as it is due, and none ticks while the shard is idle.
+//! Each starts again as soon as it is due, and an idle shard wakes only for the two intervals.
 
 mod agenda;
+mod cleanup;
 mod commit;
 mod lifecycle;
 mod sync;
@@ -35,6 +38,9 @@ use crate::{Cache, Error, Log, Result, Runtime, ShardSettings, names};
 
 const MAX_BYPASS_BYTES: u64 = 1 << 20;
 
+/// Work for the CPU that may take long.
+pub type Job = Box<dyn FnOnce() + Send>;
+
 /// What a core gives to all its shards.
 #[derive(Clone)]
 pub struct Host {
@@ -45,6 +51,8 @@ pub struct Host {
     pub cache: Rc<Cache>,
     /// Told how long each group sync took.
     pub on_sync: Rc<dyn Fn(Duration)>,
+    /// Runs a job where it takes no time from appends and reads. A shard has one at a time.
+    pub off_core: Rc<dyn Fn(Job)>,
 }
 
 /// Dropping it without [`close`](Self::close) is as a crash.
@@ -68,6 +76,7 @@ pub(crate) struct Shared {
     to_journal: Agenda,
     to_reclaim: Agenda,
     to_checkpoint: Agenda,
+    to_clean: Agenda,
     syncs: Syncs,
 }
 
@@ -95,6 +104,7 @@ impl Shard {
             to_journal: Agenda::new(Task::Commit),
             to_reclaim: Agenda::new(Task::Reclaim),
             to_checkpoint: Agenda::new(Task::Checkpoint),
+            to_clean: Agenda::new(Task::Clean),
             syncs: Syncs::new(),
         });
         shared.run(async |shard| shard.journal.prepare().await);
@@ -103,6 +113,10 @@ impl Shard {
         shared.run(async |shard| shard.reclaim().await);
         shared.run(async |shard| shard.checkpoint().await);
         shared.run(async |shard| shard.expire_producers().await);
+        shared.run(async |shard| shard.expire().await);
+        if let Some(cleaner) = settings.cleaner {
+            shared.run(async move |shard| shard.clean(cleaner).await);
+        }
         Ok(Self(shared))
     }
 
@@ -168,8 +182,13 @@ impl Shared {
         self.host.cache.give_back(self.dirty_bytes.take());
         self.memory_freed.notify_waiters();
         self.logs.take().values().for_each(|log| log.wake_all());
-        for agenda in [&self.to_journal, &self.to_reclaim, &self.to_checkpoint, &self.syncs.agenda]
-        {
+        for agenda in [
+            &self.to_journal,
+            &self.to_reclaim,
+            &self.to_checkpoint,
+            &self.to_clean,
+            &self.syncs.agenda,
+        ] {
             agenda.take();
         }
     }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use skidway_storage::disk::Disk;
 use skidway_storage::sim::{SimDisk, SimRuntime, Simulation};
 use skidway_storage::{
-    Cache, FileLimits, Host, LogSettings, Replayed, Result, Shard, ShardSettings, replay,
+    Cache, CleanerSettings, FileLimits, Host, LogSettings, Replayed, Result, Retention, Shard,
+    ShardSettings, replay,
 };
 
 /// Small, so that a short test wraps the journal, evicts and rolls many times.
@@ -48,6 +49,13 @@ impl Machine {
             checkpoint_bytes: 128 << 10,
             producer_expiration: Duration::from_secs(1 << 30),
             files: FileLimits { open_files: 16, write_bytes: 8192, write_depth: 3 },
+            retention_delay: Duration::from_secs(30),
+            retention_interval: Duration::from_secs(300),
+            cleaner: Some(CleanerSettings {
+                interval: Duration::from_secs(15),
+                key_map_bytes: 1 << 20,
+                bytes_per_second: f64::MAX,
+            }),
         };
         let log = LogSettings {
             segment_bytes: 48 << 10,
@@ -56,6 +64,8 @@ impl Machine {
             index_bytes: 1 << 20,
             index_interval_bytes: 1000,
             preallocate: true,
+            retention: Retention::default(),
+            compaction: None,
         };
         let (disk, runtime) = (sim.disk(), sim.runtime());
         Self { disk, runtime, shard, log, tail_bytes: 16 << 10, read_ahead_bytes: 128 << 10 }
@@ -71,6 +81,7 @@ impl Machine {
                 runtime: self.runtime.clone(),
                 cache: Rc::new(Cache::new(self.tail_bytes, self.read_ahead_bytes)),
                 on_sync: Rc::new(|_| ()),
+                off_core: Rc::new(|job| job()),
             };
             shards.push(Rc::new(Shard::open(host, root, self.shard).await?));
         }

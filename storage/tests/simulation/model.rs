@@ -118,7 +118,8 @@ impl Model {
 
     pub(crate) fn first_at_or_after(&self, wanted: i64) -> Option<Found> {
         let entry = self.entries.iter().find(|entry| entry.header.max_timestamp >= wanted)?;
-        let found = Batch::parse(&entry.bytes).unwrap().first_at_or_after(wanted).unwrap();
+        let found =
+            Batch::parse(&entry.bytes).unwrap().first_at_or_after(Offset(0), wanted).unwrap();
         found.map(|(offset, timestamp)| Found {
             offset,
             timestamp,

@@ -6,9 +6,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use kafka_protocol::ResponseError;
-use skidway_config::{Compression, Flush, TopicSettings};
+use skidway_config::{CleanupPolicy, Compression, Flush, TopicSettings};
 use skidway_storage::batch::{Codec, Rules, TimestampType};
-use skidway_storage::{Durability, Error, LeaderEpoch, Log, LogSettings, PartitionId};
+use skidway_storage::{
+    Compaction, Durability, Error, LeaderEpoch, Log, LogSettings, PartitionId, Retention,
+};
 
 use super::Core;
 
@@ -16,6 +18,7 @@ pub(crate) struct Replica {
     pub(crate) log: Rc<Log>,
     pub(super) rules: Cell<Rules>,
     pub(super) durability: Cell<Durability>,
+    cleanup_policy: Cell<CleanupPolicy>,
 }
 
 impl Core {
@@ -30,7 +33,12 @@ impl Core {
 
 impl Replica {
     pub(super) fn new(log: Rc<Log>, topic: &TopicSettings) -> Self {
-        Self { log, rules: Cell::new(rules(topic)), durability: Cell::new(durability(topic)) }
+        Self {
+            log,
+            rules: Cell::new(rules(topic)),
+            durability: Cell::new(durability(topic)),
+            cleanup_policy: Cell::new(topic.cleanup_policy),
+        }
     }
 
     /// Holds from the next append on.
@@ -38,6 +46,12 @@ impl Replica {
         self.log.set_settings(log_settings(topic));
         self.rules.set(rules(topic));
         self.durability.set(durability(topic));
+        self.cleanup_policy.set(topic.cleanup_policy);
+    }
+
+    /// Whether each key's latest record stays, however old.
+    pub(crate) fn is_only_compacted(&self) -> bool {
+        self.cleanup_policy.get() == CleanupPolicy { compact: true, delete: false }
     }
 
     /// Checks the epoch that a client believes to be current (KIP-320). -1 says nothing.
@@ -59,6 +73,16 @@ pub(crate) fn client_error(error: Error) -> ResponseError {
 }
 
 pub(super) fn log_settings(topic: &TopicSettings) -> LogSettings {
+    let retention = Retention {
+        ms: topic.retention_ms.map(|ms| ms.try_into().unwrap_or(i64::MAX)),
+        bytes: topic.retention_bytes,
+    };
+    let compaction = Compaction {
+        min_dirty_ratio: topic.min_cleanable_dirty_ratio,
+        min_lag_ms: topic.min_compaction_lag_ms,
+        max_lag_ms: topic.max_compaction_lag_ms,
+        tombstone_ms: topic.delete_retention_ms,
+    };
     LogSettings {
         segment_bytes: topic.segment_bytes,
         segment_ms: topic.segment_ms,
@@ -66,6 +90,8 @@ pub(super) fn log_settings(topic: &TopicSettings) -> LogSettings {
         index_bytes: topic.segment_index_bytes as usize,
         index_interval_bytes: topic.index_interval_bytes as usize,
         preallocate: topic.preallocate,
+        retention: if topic.cleanup_policy.delete { retention } else { Retention::default() },
+        compaction: topic.cleanup_policy.compact.then_some(compaction),
     }
 }
 

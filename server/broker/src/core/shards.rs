@@ -1,15 +1,23 @@
 //! What the main thread has a core do to its share of each log directory.
 
+use std::cell::LazyCell;
 use std::rc::Rc;
+use std::sync::mpsc;
+use std::thread;
 
+use rustix::process::{getpid, setpriority_process};
+use rustix::thread::{gettid, sched_getaffinity, sched_setaffinity};
 use skidway_config::TopicSettings;
 use skidway_storage::disk::Uring;
 use skidway_storage::{
-    Error, Host, LeaderEpoch, Listed, PartitionId, Replayed, Result, Shard, ShardSettings,
+    Error, Host, Job, LeaderEpoch, Listed, PartitionId, Replayed, Result, Shard, ShardSettings,
 };
 
 use super::replica::log_settings;
 use super::{Core, Replica};
+
+/// The cleaner's thread gives way to a core at once, and still gets a tenth of a busy CPU.
+const CLEANER_NICENESS: i32 = 10;
 
 /// A partition for a core to serve.
 pub(crate) struct Assignment {
@@ -49,6 +57,7 @@ impl Core {
             runtime: Rc::new(self.executor.clone()),
             cache: self.cache.clone(),
             on_sync: Rc::new(move |took| latencies.borrow_mut().sync.record(took)),
+            off_core: cleaner_thread(self.id.0),
         };
         let shard = Rc::new(Shard::open(host, &self.node.settings.log_dirs[dir], settings).await?);
         self.shards.borrow_mut().insert(dir, shard.clone());
@@ -96,4 +105,26 @@ impl Core {
     fn shard(&self, dir: usize) -> Result<Rc<Shard>> {
         self.shards.borrow().get(&dir).cloned().ok_or(Error::Closed)
     }
+}
+
+/// Starts with its first job, and ends with the shard. Without it, jobs run on the core.
+fn cleaner_thread(core: usize) -> Rc<dyn Fn(Job)> {
+    let jobs = LazyCell::new(move || {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let work = move || {
+            // It was born on its core's CPU, and may use any that the process may.
+            let placed = sched_getaffinity(Some(getpid()))
+                .and_then(|cpus| sched_setaffinity(None, &cpus))
+                .and(setpriority_process(Some(gettid()), CLEANER_NICENESS));
+            if let Err(error) = placed {
+                tracing::warn!(%error, "the cleaner's thread may hold up its core");
+            }
+            queue.into_iter().for_each(|job| job());
+        };
+        if let Err(error) = thread::Builder::new().name(format!("cleaner-{core}")).spawn(work) {
+            tracing::warn!(%error, "cannot start the cleaner's thread");
+        }
+        jobs
+    });
+    Rc::new(move |job| jobs.send(job).unwrap_or_else(|mpsc::SendError(job)| job()))
 }

@@ -6,7 +6,7 @@ use std::{fs, thread};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use skidway_config::Settings;
-use skidway_storage::{FileLimits, ShardSettings};
+use skidway_storage::{CleanerSettings, FileLimits, ShardSettings};
 
 use crate::Error;
 
@@ -66,6 +66,12 @@ impl Capacity {
             write_bytes: settings.write_bytes,
             write_depth: settings.write_depth,
         };
+        let cleaner = CleanerSettings {
+            interval: settings.log_cleaner_backoff,
+            key_map_bytes: (settings.log_cleaner_dedupe_buffer_size / cores).min(percent(25))
+                as usize,
+            bytes_per_second: settings.log_cleaner_io_max_bytes_per_second / cores as f64,
+        };
         let shard = ShardSettings {
             journal_bytes: settings.journal_bytes,
             bypass_bytes: settings.journal_bypass_bytes as u64,
@@ -74,6 +80,9 @@ impl Capacity {
             checkpoint_bytes: CHECKPOINT_BYTES,
             producer_expiration: settings.producer_id_expiration,
             files,
+            retention_delay: settings.log_initial_task_delay,
+            retention_interval: settings.log_retention_check_interval,
+            cleaner: settings.log_cleaner_enable.then_some(cleaner),
         };
         Ok(Self {
             request_bytes: percent(15),

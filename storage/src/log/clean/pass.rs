@@ -1,0 +1,141 @@
+//! One pass over one log: map the dirty keys, then rewrite and swap the segments, oldest first.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::transfer::{Sink, Source, Throttle};
+use crate::batch::Batch;
+use crate::compaction::{Draft, KeyMap, Sieve, may_merge};
+use crate::files::Handle;
+use crate::partition::Segment;
+use crate::{CleanerSettings, Compaction, Log, Offset, Result};
+
+/// A segment, and the offset after it.
+type Span = (Segment, Offset);
+
+pub(super) struct Pass<'a> {
+    log: &'a Rc<Log>,
+    throttle: &'a Throttle<'a>,
+    sieve: Arc<Sieve>,
+}
+
+impl Pass<'_> {
+    /// Gives the first offset that is still dirty. The caller holds `reshaping`.
+    pub(super) async fn run(
+        log: &Rc<Log>,
+        settings: CleanerSettings,
+        compaction: Compaction,
+        dirty: Range<Offset>,
+    ) -> Result<Offset> {
+        let throttle = &Throttle::new(log, settings.bytes_per_second);
+        let keys = map_keys(log, throttle, dirty.clone(), settings.key_map_bytes).await?;
+        let end = keys.end();
+        let last_batches = {
+            let state = log.state.borrow();
+            // A later one that a power cut could take is not yet the last.
+            state.summary.producers.last_batches(state.progress.synced.offset).collect()
+        };
+        let tombstone_ms = compaction.tombstone_ms;
+        let sieve = Arc::new(Sieve { keys, first_dirty: dirty.start, last_batches, tombstone_ms });
+
+        let mut spans = spans(log, log.start_offset()..end);
+        if dirty.is_empty() {
+            spans.retain(|&(_, segment_end)| segment_end <= end);
+        }
+        let pass = Pass { log, throttle, sieve };
+        let outcome = pass.clean_all(&spans, dirty.is_empty()).await;
+        // Giving back a large map takes milliseconds.
+        let sieve = pass.sieve;
+        log.shard.off_core(move || drop(sieve)).await;
+        outcome.map(|()| end)
+    }
+
+    async fn clean_all(&self, mut spans: &[Span], is_for_tombstones: bool) -> Result<()> {
+        while let [first @ (segment, _), rest @ ..] = spans {
+            let now_ms = self.log.shard.host.runtime.wall_clock_ms();
+            let is_worth_it = if is_for_tombstones {
+                segment.delete_horizon_ms <= now_ms
+            } else {
+                self.may_merge(segment, rest.first()) || self.changes(first, now_ms).await?
+            };
+            spans = if is_worth_it { self.replace_first(spans, now_ms).await? } else { rest };
+        }
+        Ok(())
+    }
+
+    fn may_merge(&self, draft: &Segment, next: Option<&Span>) -> bool {
+        next.is_some_and(|(next, end)| may_merge(draft, next, *end, &self.log.settings()))
+    }
+
+    /// Reads as far as the first change, which spares the disk a copy of a segment with none.
+    async fn changes(&self, &(ref segment, end): &Span, now_ms: i64) -> Result<bool> {
+        let sieve = self.sieve.clone();
+        let look = move |changes: &mut bool, batch: Batch<'_>| {
+            *changes = *changes || sieve.changes(batch, end, now_ms)?;
+            Ok(())
+        };
+        Source::new(self.throttle, segment, end)
+            .feed(false, look, async |changes| Ok(*changes))
+            .await
+    }
+
+    /// Replaces the first segment and as many more as fit in one file, and gives the rest.
+    async fn replace_first<'s>(&self, spans: &'s [Span], now_ms: i64) -> Result<&'s [Span]> {
+        let file = self.log.dir.cleaned(self.log.next_swap());
+        match self.write(&file, spans, now_ms).await {
+            Ok((cleaned, count)) => {
+                self.log.swap(cleaned, spans[count - 1].1).await?;
+                Ok(&spans[count..])
+            }
+            Err(error) => self.log.remove_gently(&file).await.and(Err(error)),
+        }
+    }
+
+    /// Tells how many of `spans` went into the file.
+    async fn write(&self, file: &Handle, spans: &[Span], now_ms: i64) -> Result<(Segment, usize)> {
+        let mut draft = Draft::new(spans[0].0.base, self.log.settings().index_interval_bytes);
+        let (mut sink, mut count) = (Sink::new(self.throttle, file), 0);
+        while count == 0 || self.may_merge(&draft.segment, spans.get(count)) {
+            let ((segment, end), sieve) = (&spans[count], self.sieve.clone());
+            draft.latest_ms = draft.latest_ms.max(segment.latest_ms());
+            let add = move |draft: &mut Draft, batch: Batch<'_>| draft.add(&sieve, batch, now_ms);
+            let write =
+                async |draft: &mut Draft| sink.write(draft.take_blocks()).await.map(|()| false);
+            draft = Source::new(self.throttle, segment, *end).feed(draft, add, write).await?;
+            count += 1;
+        }
+        let (cleaned, rest) = draft.finish();
+        sink.write(rest).await?;
+        sink.finish().await?;
+        Ok((cleaned, count))
+    }
+}
+
+async fn map_keys(
+    log: &Log,
+    throttle: &Throttle<'_>,
+    dirty: Range<Offset>,
+    budget_bytes: usize,
+) -> Result<KeyMap> {
+    let secret = [(); 2].map(|()| log.shard.host.runtime.random());
+    let (start, records) = (dirty.start, (dirty.end - dirty.start) as usize);
+    let mut keys =
+        log.shard.off_core(move || KeyMap::new(start, records, budget_bytes, secret)).await;
+    for (segment, end) in spans(log, dirty) {
+        let is_full = async |keys: &mut KeyMap| Ok(keys.is_full());
+        keys = Source::new(throttle, &segment, end).feed(keys, KeyMap::add, is_full).await?;
+        if keys.is_full() {
+            break;
+        }
+    }
+    Ok(keys)
+}
+
+/// The segments that hold any of `offsets`.
+fn spans(log: &Log, offsets: Range<Offset>) -> Vec<Span> {
+    let summary = &log.state.borrow().summary;
+    let spans = summary.spans_from(offsets.start).filter(|_| !offsets.is_empty());
+    let spans = spans.take_while(|(segment, _)| segment.base < offsets.end);
+    spans.map(|(segment, end)| (segment.clone(), end)).collect()
+}

@@ -1,0 +1,112 @@
+//! What has been done to a log's older segments, which its batches alone cannot tell.
+//!
+//! It is stored beside the identity, so it changes atomically and outlasts any checkpoint. Each
+//! change is durable before a file is touched for it, and [`PartitionDir::tidy`] finishes the work.
+//!
+//! ```text
+//! start i64, first segment i64, gaps before i64, first dirty i64, swaps u64,
+//! then u8: 0, or 1 and the last swap: end i64, segment
+//! ```
+
+use std::rc::Rc;
+
+use bytes::{Buf, BufMut};
+
+use super::{PartitionDir, Segment};
+use crate::{Offset, Result, names};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Bounds {
+    /// The first offset that is served. It may lie inside a segment, or a batch.
+    pub(crate) start: Offset,
+    /// Segments before this are removed, whatever files are left of them.
+    pub(crate) first_segment: Offset,
+    /// Segments before this may have been compacted, and so may skip offsets. Each still ends with
+    /// its last batch, if only an empty one, so a reader always finds a way to the next.
+    pub(crate) gaps_before: Offset,
+    /// No two records before this share a key.
+    pub(crate) first_dirty: Offset,
+    /// How many times the cleaner has replaced segments.
+    pub(crate) swaps: u64,
+    /// Brings up to date a checkpoint from before it. One from before the swap before is void.
+    pub(crate) last_swap: Option<Rc<Swap>>,
+}
+
+/// One segment in place of all those from its base to `end`.
+#[derive(Debug)]
+pub(crate) struct Swap {
+    pub(crate) segment: Segment,
+    pub(crate) end: Offset,
+}
+
+impl Bounds {
+    /// Whether a file of the segment at `base` is only waiting to be removed.
+    pub(crate) fn is_void(&self, base: Offset) -> bool {
+        let is_merged = |swap: &Rc<Swap>| swap.segment.base < base && base < swap.end;
+        base < self.first_segment || self.last_swap.as_ref().is_some_and(is_merged)
+    }
+
+    /// Segments before this were synced for good, and may have been replaced or removed since.
+    pub(crate) fn settled_before(&self) -> Offset {
+        self.first_segment.max(self.gaps_before)
+    }
+
+    /// For a [`Scanner`](super::Scanner) of the segment at `base`, which `next` follows.
+    pub(crate) fn gaps_until(&self, base: Offset, next: Option<Offset>) -> Option<Offset> {
+        (base < self.gaps_before).then(|| next.unwrap_or(self.gaps_before))
+    }
+
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        for offset in [self.start, self.first_segment, self.gaps_before, self.first_dirty] {
+            out.put_i64(offset.0);
+        }
+        out.put_u64(self.swaps);
+        out.put_u8(self.last_swap.is_some().into());
+        if let Some(swap) = &self.last_swap {
+            out.put_i64(swap.end.0);
+            swap.segment.encode(out);
+        }
+    }
+
+    pub(super) fn decode(bytes: &mut &[u8]) -> Option<Self> {
+        let offset = |bytes: &mut &[u8]| bytes.try_get_i64().ok().map(Offset);
+        Some(Self {
+            start: offset(bytes)?,
+            first_segment: offset(bytes)?,
+            gaps_before: offset(bytes)?,
+            first_dirty: offset(bytes)?,
+            swaps: bytes.try_get_u64().ok()?,
+            last_swap: match bytes.try_get_u8().ok()? {
+                0 => None,
+                _ => Some(Rc::new(Swap { end: offset(bytes)?, segment: Segment::decode(bytes)? })),
+            },
+        })
+    }
+}
+
+impl PartitionDir {
+    /// Finishes what `bounds` record, and removes what is left of any work that they do not.
+    /// Gives the bases of the `.log` files that stay, in order.
+    pub(super) async fn tidy(&self, bounds: &Bounds) -> Result<Vec<Offset>> {
+        let is_void = |name: &str| names::parse_segment(name).is_some_and(|s| bounds.is_void(s.0));
+        let (leftovers, others): (Vec<_>, Vec<_>) = (self.files.list(&self.path).await?)
+            .into_iter()
+            .partition(|name| names::is_temporary(name) || is_void(name));
+        let mut bases = names::record_bases(&others);
+        if !leftovers.is_empty() {
+            // The process that wrote the bounds may have died before they were durable.
+            self.files.sync_dir(&self.path).await?;
+        }
+        for path in leftovers.iter().map(|name| self.path.join(name)) {
+            match &bounds.last_swap {
+                Some(swap) if path == self.cleaned(bounds.swaps).path() => {
+                    let base = swap.segment.base;
+                    self.files.rename(&path, self.records(base).path()).await?;
+                    bases.insert(base);
+                }
+                _ => self.files.remove_file(&path).await?,
+            }
+        }
+        Ok(Vec::from_iter(bases))
+    }
+}

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use skidway_bench::{Broker, Kafka, Process, topic};
-use skidway_client::Connection;
-use skidway_storage::batch::{Builder, Codec};
+use kafka_protocol::messages::FetchRequest;
+use kafka_protocol::protocol::Message;
+use skidway_bench::{Broker, Kafka, Process, topic, wait};
+use skidway_client::{Connection, request};
+use skidway_storage::batch::{Builder, Codec, batches};
 
 use crate::Test;
 use crate::batches::now_ms;
@@ -62,7 +64,9 @@ const LOADS: [Load; 9] = {
 
 pub(crate) fn tests() -> impl Iterator<Item = Test> {
     let test: Test = ("segments::kafkas_tool_finds_them_valid".into(), Box::new(write_and_dump));
-    [test].into_iter()
+    let compacted: Test =
+        ("segments::kafkas_tool_finds_compacted_ones_valid".into(), Box::new(compact_and_dump));
+    [test, compacted].into_iter()
 }
 
 fn write_and_dump(rig: &Rig) -> Result<()> {
@@ -82,6 +86,75 @@ fn write_and_dump(rig: &Rig) -> Result<()> {
         );
     }
     check_indexes(&rig.kafka, &indexes)
+}
+
+/// The batches are thinned, emptied, dropped and given delete horizons.
+fn compact_and_dump(rig: &Rig) -> Result<()> {
+    let mut broker = rig.start_subject(&[("log.cleaner.backoff.ms", "50")])?;
+    let live = with_log(&broker, write_and_await_compaction(&broker))?;
+    broker.stop()?;
+
+    let logs = segments_in(&broker.log_dir().join("compacted-0"))?;
+    let (output, report) = run_tool(&rig.kafka, "--deep-iteration", &logs)?;
+    let is_about_gaps =
+        |line: &str| line.starts_with("Non-consecutive") || line.contains(" is followed by ");
+    ensure!(report.lines().all(is_about_gaps), "DumpLogSegments says:\n{report:.2000}");
+    let offset = |line: &str| line.strip_prefix("| offset: ")?.split(' ').next()?.parse().ok();
+    let found: Vec<i64> = output.lines().filter_map(offset).collect();
+    ensure!(found == live, "the tool lists {found:?}, not {live:?}");
+    for line in output.lines().filter(|line| line.starts_with("baseOffset:")) {
+        ensure!(line.ends_with("isvalid: true"), "{line}");
+    }
+    let codecs = Codec::ALL.map(|codec| format!("compresscodec: {codec}"));
+    for expected in
+        codecs.iter().map(String::as_str).chain([" count: 0 ", "deleteHorizonMs: OptionalLong["])
+    {
+        ensure!(output.contains(expected), "no batch has {expected:?}");
+    }
+    let indexes =
+        logs.iter().flat_map(|log| ["index", "timeindex"].map(|kind| log.with_extension(kind)));
+    check_indexes(&rig.kafka, &Vec::from_iter(indexes))
+}
+
+/// Returns the offsets of the records that stay.
+fn write_and_await_compaction(broker: &Broker) -> Result<Vec<i64>> {
+    let mut connection = Connection::connect(broker.address())?;
+    let settings = [("cleanup.policy", "compact"), ("max.compaction.lag.ms", "1")];
+    let topic = topic::create(&mut connection, "compacted", 1, &settings)?;
+    let (mut random, mut latest, mut offset) = (fastrand::Rng::with_seed(0), HashMap::new(), 0);
+    let start = now_ms() - 60_000;
+    for producer in 0..200 {
+        let mut batch = Builder::new(Codec::ALL[producer % 5]);
+        if producer % 3 == 0 {
+            batch = batch.producer(producer as i64, 0, 0);
+        }
+        for _ in 0..RECORDS_PER_BATCH {
+            let (key, mut value) = (random.u8(..150), vec![0; 500]);
+            random.fill(&mut value);
+            let value = Some(&value[..]).filter(|_| random.u8(..5) > 0);
+            batch = batch.record(start + offset - random.i64(0..20), Some(&[key]), value);
+            latest.insert(key, offset);
+            offset += 1;
+        }
+        topic::append(&mut connection, &topic, 0, batch.build())?;
+    }
+    wait::until("the log to be compacted", PATIENCE, || {
+        let (mut next, mut records) = (0, 0);
+        while next < offset {
+            let fetch = request::fetch(&topic, [(0, next)]);
+            let mut response = connection.call(FetchRequest::VERSIONS.max, &fetch)?;
+            let bytes =
+                response.responses.remove(0).partitions.remove(0).records.unwrap_or_default();
+            ensure!(!bytes.is_empty(), "a reader is stuck at offset {next}");
+            for header in batches(&bytes).flatten().map(|batch| *batch.header()) {
+                (next, records) = (header.next_offset().0, records + header.record_count as usize);
+            }
+        }
+        Ok((records == latest.len()).then_some(()))
+    })?;
+    let mut live = Vec::from_iter(latest.into_values());
+    live.sort_unstable();
+    Ok(live)
 }
 
 impl Load {
@@ -172,17 +245,22 @@ fn segments_in(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The tool exits with success whatever it finds, and reports mismatches on standard error.
+/// Fails if the tool reports any mismatch.
 fn dump(kafka: &Kafka, option: &str, files: &[PathBuf]) -> Result<String> {
+    let (output, report) = run_tool(kafka, option, files)?;
+    // It reports a gap after offset -1 in every segment but the first, Kafka's own included.
+    let spurious = ["Non-consecutive offsets in ", "  -1 is followed by "];
+    let sound = report.lines().all(|line| spurious.iter().any(|start| line.starts_with(start)));
+    ensure!(sound, "DumpLogSegments says:\n{report:.2000}");
+    Ok(output)
+}
+
+/// The tool exits with success whatever it finds, and reports mismatches on standard error.
+fn run_tool(kafka: &Kafka, option: &str, files: &[PathBuf]) -> Result<(String, String)> {
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
     let mut tool = kafka.tool("DumpLogSegments");
     let mut tool =
         Process::spawn("DumpLogSegments", tool.args([option, "--files", &files.join(",")]), None)?;
     tool.wait(PATIENCE)?;
-    // It reports a gap after offset -1 in every segment but the first, Kafka's own included.
-    let spurious = ["Non-consecutive offsets in ", "  -1 is followed by "];
-    let report = tool.stderr()?;
-    let sound = report.lines().all(|line| spurious.iter().any(|start| line.starts_with(start)));
-    ensure!(sound, "DumpLogSegments says:\n{report:.2000}");
-    tool.stdout()
+    Ok((tool.stdout()?, tool.stderr()?))
 }

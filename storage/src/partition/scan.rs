@@ -82,8 +82,11 @@ impl Scanner {
     /// The batch that [`Self::peek`] just found.
     pub(crate) async fn take(&mut self, header: &Header) -> Result<Bytes> {
         self.verify(header).await?;
-        if header.base_offset > self.upcoming() {
-            self.check_gap(header).await?;
+        if header.base_offset > self.upcoming()
+            && let Some(following) = self.following(header).await?
+            && self.may_have_moved_into(header, &following)
+        {
+            return Err(self.damaged("a batch's offsets overlap those of the next"));
         }
         self.position = self.position + header.size;
         self.expect = Expect::BaseOffset(header.next_offset());
@@ -158,18 +161,23 @@ impl Scanner {
     /// Believes the damaged batch's length if the batch after it agrees. This comes before any
     /// search, which could mistake a record's value for a batch.
     async fn step_over_batch(&mut self) -> Result<bool> {
-        let Ok(damaged) = Header::parse(&self.buffer) else { return Ok(false) };
-        let next = match self.expect {
-            Expect::BaseOffset(base) => base + i64::from(damaged.last_offset_delta) + 1,
-            Expect::LastOffset(last) => last + 1,
-        };
-        let following = self.following(&damaged).await?;
-        let Some(following) = following.filter(|header| self.may_follow(next, header)) else {
-            return Ok(false);
-        };
-        self.advance(damaged.size);
-        self.expect = Expect::BaseOffset(following.base_offset);
-        Ok(true)
+        while let Ok(damaged) = Header::parse(&self.buffer) {
+            let next = match self.expect {
+                Expect::BaseOffset(base) => base + i64::from(damaged.last_offset_delta) + 1,
+                Expect::LastOffset(last) => last + 1,
+            };
+            let following = self.following(&damaged).await?;
+            let Some(following) = following.filter(|header| self.may_follow(next, header)) else {
+                break;
+            };
+            let is_suspect = self.may_have_moved_into(&damaged, &following);
+            self.advance(damaged.size);
+            self.expect = Expect::BaseOffset(if is_suspect { next } else { following.base_offset });
+            if !is_suspect {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn may_follow(&self, due: Offset, header: &Header) -> bool {
@@ -177,16 +185,12 @@ impl Scanner {
         header.base_offset == due || self.gaps_until.is_some_and(is_within)
     }
 
-    /// A batch that overlaps the next is at fault if there was room for it in the gap that it claims.
-    async fn check_gap(&mut self, header: &Header) -> Result<()> {
-        let gap = header.base_offset - self.upcoming();
-        match self.following(header).await? {
-            Some(next) if (1..=gap).contains(&(header.next_offset() - next.base_offset)) => {
-                let found = header.base_offset;
-                Err(self.damaged(format!("a batch has offset {found}, which overlaps the next")))
-            }
-            _ => Ok(()),
-        }
+    /// Whether the next batch overlaps the one after it, and the gap that it claims would explain
+    /// that. Either offset could be the one that has rotted, so neither batch is served.
+    fn may_have_moved_into(&self, header: &Header, following: &Header) -> bool {
+        let (gap, overlap) =
+            (header.base_offset - self.upcoming(), header.next_offset() - following.base_offset);
+        self.may_follow(self.upcoming(), header) && (1..=gap).contains(&overlap)
     }
 
     /// The header after the next batch, whose own is `header`.

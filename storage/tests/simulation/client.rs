@@ -221,7 +221,7 @@ impl Client {
     }
 }
 
-fn storage_error(error: AppendError) -> skidway_storage::Error {
+pub(crate) fn storage_error(error: AppendError) -> skidway_storage::Error {
     match error {
         AppendError::Storage(error) => error,
         refusal => panic!("a good batch is refused: {refusal}"),

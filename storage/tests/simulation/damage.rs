@@ -20,12 +20,6 @@ fn batch_bytes() -> usize {
     batch(0, VALUE_BYTES).header().size
 }
 
-fn remove_checkpoints(single: &Single) {
-    for name in ["checkpoint-0.skidway", "checkpoint-1.skidway"] {
-        single.machine.disk.tamper(&root(0).join(NAME).join(name), None).unwrap();
-    }
-}
-
 #[test]
 fn a_flipped_bit_anywhere_in_a_batch_fails_that_batch_alone() {
     // The CRC covers none of the first 17 bytes.
@@ -37,7 +31,7 @@ fn a_flipped_bit_anywhere_in_a_batch_fails_that_batch_alone() {
                 bytes[4 * batch_bytes() + bit / 8] ^= 1 << (bit % 8)
             });
             if !has_checkpoint {
-                remove_checkpoints(&single);
+                single.remove_checkpoints();
             }
             single.start().unwrap();
             assert_eq!(single.log().end_offset(), Offset(BATCHES.into()), "bit {bit}");
@@ -55,7 +49,7 @@ fn a_rotted_epoch_in_any_batch_spoils_neither_the_others_nor_the_epoch_of_the_lo
             Single::new(1, |machine| machine.log.segment_bytes = 4 * batch_bytes() as u64);
         single.fill(0..BATCHES, VALUE_BYTES);
         single.stop();
-        remove_checkpoints(&single);
+        single.remove_checkpoints();
         single.edit(&segment(damaged as i64 / 4 * 4, "log"), |bytes| {
             bytes[damaged % 4 * batch_bytes() + 12..][..4]
                 .copy_from_slice(&i32::to_be_bytes(epoch));

@@ -3,12 +3,16 @@
 //! `SKIDWAY_SEED` picks the first seed and `SKIDWAY_SEEDS` how many follow, for a longer search.
 
 mod client;
+mod compaction;
 mod damage;
 mod faults;
 mod journal;
+mod ledger;
+mod lifecycle;
 mod machine;
 mod model;
 mod random;
 mod reads;
+mod retention;
 mod single;
 mod timed;

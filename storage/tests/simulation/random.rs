@@ -203,7 +203,11 @@ fn run(seed: u64, ignored_syncs: fn(&Path) -> bool) {
     world.check_survivors();
 }
 
-fn from_environment(name: &str, default: u64) -> u64 {
+pub(crate) fn is_named(path: &Path, part: &str) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))
+}
+
+pub(crate) fn from_environment(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
 }
 
@@ -218,9 +222,6 @@ fn nothing_acknowledged_is_lost_whatever_happens() {
 /// Shows that the test above can fail, and that each kind of sync is needed.
 #[test]
 fn the_simulation_notices_a_missing_sync() {
-    fn is_named(path: &Path, part: &str) -> bool {
-        path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))
-    }
     type Filter = fn(&Path) -> bool;
     let kinds: [(&str, Filter); 6] = [
         ("journals", |path| is_named(path, "journal")),

@@ -13,11 +13,6 @@ fn bytes_read_for(single: &mut Single, offset: i64) -> usize {
     single.machine.disk.bytes_read() - before
 }
 
-fn wait(single: &mut Single, duration: Duration) {
-    let runtime = single.machine.runtime.clone();
-    single.sim.run(runtime.sleep_until(runtime.now() + duration));
-}
-
 #[test]
 fn a_cold_reader_reads_ahead_and_never_evicts_the_tail() {
     let mut single = Single::new(1, |machine| machine.log.segment_bytes = 1 << 20);
@@ -29,7 +24,7 @@ fn a_cold_reader_reads_ahead_and_never_evicts_the_tail() {
         let started = single.machine.runtime.now();
         single.read(offset).unwrap();
         assert_eq!(single.machine.runtime.now() > started, offset == 0, "offset {offset} waited");
-        wait(&mut single, Duration::from_secs(1));
+        single.wait(Duration::from_secs(1));
     }
     assert!(single.machine.disk.bytes_read() - before < 100 * 7100, "bytes were read twice");
     assert_eq!(bytes_read_for(&mut single, 99), 0);
@@ -84,10 +79,10 @@ fn space_is_reserved_only_when_asked_and_given_back_on_a_roll() {
         let size =
             |single: &Single| single.machine.disk.contents(&segment(0, "log")).unwrap().len();
         single.fill(0..1, 10_000);
-        wait(&mut single, Duration::from_secs(1));
+        single.wait(Duration::from_secs(1));
         assert_eq!(size(&single), if preallocate { 48 << 10 } else { 12 << 10 });
         single.fill(1..5, 10_000);
-        wait(&mut single, Duration::from_secs(1));
+        single.wait(Duration::from_secs(1));
         assert_eq!(size(&single), 4 * batch(0, 10_000).header().size);
     }
 }
@@ -109,8 +104,8 @@ fn an_idle_producer_is_forgotten() {
     let expiration = Duration::from_secs(100);
     let mut single = Single::new(1, |machine| machine.shard.producer_expiration = expiration);
     single.fill(0..1, 10);
-    wait(&mut single, expiration / 2);
+    single.wait(expiration / 2);
     assert!(single.log().append(&batch(9, 10), Durability::Synced).is_err());
-    wait(&mut single, 2 * expiration);
+    single.wait(2 * expiration);
     assert_eq!(single.append(batch(9, 10), Durability::Synced), Offset(1));
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use skidway_storage::batch::{Builder, Codec, Header, Rules, Validated, validate};
+use skidway_storage::disk::Disk;
 use skidway_storage::sim::{SimDisk, Simulation};
 use skidway_storage::{
-    Durability, Error, Finding, LeaderEpoch, Limit, Log, Offset, PartitionId, Result, Runtime,
-    inspect,
+    Durability, Error, Finding, LeaderEpoch, Limit, Log, LogSettings, Offset, PartitionId,
+    ReadError, Result, Runtime, inspect,
 };
 use uuid::Uuid;
 
@@ -109,6 +110,53 @@ impl Single {
             shard.delete_log(NAME).await.unwrap();
             shard.create_log(NAME, ID, machine.log).await.unwrap()
         });
+    }
+
+    pub(crate) fn wait(&mut self, duration: Duration) {
+        let runtime = &self.machine.runtime;
+        self.sim.run(runtime.sleep_until(runtime.now() + duration));
+    }
+
+    pub(crate) fn now_ms(&self) -> i64 {
+        self.machine.runtime.wall_clock_ms()
+    }
+
+    /// Changes the log's settings now, and for later starts.
+    pub(crate) fn configure(&mut self, change: impl FnOnce(&mut LogSettings)) {
+        change(&mut self.machine.log);
+        self.log().set_settings(self.machine.log);
+    }
+
+    pub(crate) fn delete_before(&mut self, offset: i64) -> Result<Offset, ReadError> {
+        let log = self.log();
+        self.sim.run(async move { log.delete_before(Offset(offset)).await })
+    }
+
+    /// The first offset that may be read, and the one after the last.
+    pub(crate) fn range(&self) -> std::ops::Range<i64> {
+        self.log().start_offset().0..self.log().end_offset().0
+    }
+
+    /// The names in the partition's directory, in order.
+    pub(crate) fn files(&mut self) -> Vec<String> {
+        let disk = self.machine.disk.clone();
+        let mut names = self.sim.run(async move { disk.list(&root(0).join(NAME)).await.unwrap() });
+        names.sort();
+        names
+    }
+
+    /// The base offsets of the `.log` files.
+    pub(crate) fn segments(&mut self) -> Vec<i64> {
+        self.files().iter().filter_map(|name| name.strip_suffix(".log")?.parse().ok()).collect()
+    }
+
+    pub(crate) fn remove_checkpoints(&self) {
+        for name in ["checkpoint-0.skidway", "checkpoint-1.skidway"] {
+            let path = root(0).join(NAME).join(name);
+            if self.machine.disk.contents(&path).is_some() {
+                self.machine.disk.tamper(&path, None).unwrap();
+            }
+        }
     }
 
     /// The header of the batch that holds `offset`.

@@ -1,8 +1,78 @@
-use kafka_protocol::messages::DeleteRecordsRequest;
+//! DeleteRecords: moves partitions' start offsets forward, durably.
 
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, stream};
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::delete_records_response::{
+    DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
+};
+use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
+use skidway_storage::{Offset, PartitionId, ReadError};
+
+use super::scatter::{by_topic, scatter};
 use super::{Call, Outcome};
-use crate::connection::Hangup;
+use crate::core::{Core, client_error};
+use crate::runtime::yield_if_needed;
+use crate::view::TopicKey;
 
-pub(super) async fn handle(_: Call<'_>, _: DeleteRecordsRequest) -> Outcome {
-    Err(Hangup::Malformed("not built yet"))
+/// Their coordinators alone decide which of their records are still needed.
+const INTERNAL_TOPICS: [&str; 3] =
+    ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+
+/// Asks for all records that have been acknowledged.
+const HIGH_WATERMARK: i64 = -1;
+
+/// On each core. A partition takes two syncs, which can overlap those of others.
+const PARTITIONS_AT_ONCE: usize = 8;
+
+pub(super) async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Outcome {
+    // For a partition that is named twice the last offset counts, as in Kafka.
+    let mut asked = BTreeMap::new();
+    for topic in request.topics {
+        for partition in topic.partitions {
+            asked.insert((topic.name.clone(), partition.partition_index), partition.offset);
+        }
+    }
+    let view = call.core.view();
+    let questions = asked.iter().map(|((name, index), &offset)| {
+        let (core, id) = view.route(&TopicKey::Name(name.0.clone()), *index)?;
+        if INTERNAL_TOPICS.contains(&name.as_str()) {
+            return Err(ResponseError::InvalidTopicException);
+        }
+        Ok((core, (id, offset)))
+    });
+    let send = |owner, questions: Vec<(PartitionId, i64)>| {
+        call.core.mailbox(owner).ask(async move |owner| {
+            let deletions = questions.into_iter().map(|(id, offset)| delete(&owner, id, offset));
+            stream::iter(deletions).buffered(PARTITIONS_AT_ONCE).collect().await
+        })
+    };
+    let answers = scatter(questions, send).await;
+
+    let partitions = asked.into_keys().zip(answers).map(|((name, index), answer)| {
+        let result = DeleteRecordsPartitionResult::default().with_partition_index(index);
+        let result = match answer {
+            Ok(start) => result.with_low_watermark(start.0),
+            Err(error) => result.with_low_watermark(-1).with_error_code(error.code()),
+        };
+        (name, result)
+    });
+    let topics = by_topic(partitions).map(|(name, partitions)| {
+        DeleteRecordsTopicResult::default().with_name(name).with_partitions(partitions)
+    });
+    call.reply(&DeleteRecordsResponse::default().with_topics(topics.collect()))
+}
+
+async fn delete(core: &Core, id: PartitionId, offset: i64) -> Result<Offset, ResponseError> {
+    yield_if_needed().await;
+    let replica = core.replica(id)?;
+    if replica.is_only_compacted() {
+        return Err(ResponseError::PolicyViolation);
+    }
+    let offset = if offset == HIGH_WATERMARK { replica.log.end_offset() } else { Offset(offset) };
+    replica.log.delete_before(offset).await.map_err(|error| match error {
+        ReadError::OutOfRange => ResponseError::OffsetOutOfRange,
+        ReadError::Storage(error) => client_error(error),
+    })
 }

@@ -5,6 +5,7 @@
 
 mod backpressure;
 mod bad_input;
+mod compaction;
 mod compression;
 mod connections;
 mod damage;
@@ -26,6 +27,7 @@ mod pipelining;
 mod process;
 mod produce;
 mod refusals;
+mod retention;
 mod rig;
 mod segments;
 mod settings;

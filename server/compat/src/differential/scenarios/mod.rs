@@ -31,6 +31,7 @@ mod connection;
 mod coordinators;
 mod create_partitions;
 mod create_topics;
+mod delete_records;
 mod delete_topics;
 mod describe;
 mod fetch;
@@ -68,6 +69,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
         create_partitions::SCENARIOS,
         configs::SCENARIOS,
         describe::SCENARIOS,
+        delete_records::SCENARIOS,
     ]
     .into_iter()
     .flatten()

@@ -73,6 +73,7 @@ macro_rules! by_field {
 }
 
 mod admin;
+mod cleanup;
 mod groups;
 mod raw;
 

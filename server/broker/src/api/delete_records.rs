@@ -10,15 +10,12 @@ use kafka_protocol::messages::delete_records_response::{
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use skidway_storage::{Offset, PartitionId, ReadError};
 
+use super::metadata::INTERNAL_TOPICS;
 use super::scatter::{by_topic, scatter};
 use super::{Call, Outcome};
 use crate::core::{Core, client_error};
 use crate::runtime::yield_if_needed;
 use crate::view::TopicKey;
-
-/// Their coordinators alone decide which of their records are still needed.
-const INTERNAL_TOPICS: [&str; 3] =
-    ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 
 /// Asks for all records that have been acknowledged.
 const HIGH_WATERMARK: i64 = -1;

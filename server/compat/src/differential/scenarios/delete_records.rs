@@ -4,7 +4,9 @@ use anyhow::Result;
 use kafka_protocol::messages::delete_records_request::{
     DeleteRecordsPartition, DeleteRecordsTopic,
 };
-use kafka_protocol::messages::{DeleteRecordsRequest, FetchResponse, ListOffsetsResponse};
+use kafka_protocol::messages::{
+    DeleteRecordsRequest, FetchResponse, ListOffsetsResponse, ProduceRequest, ProduceResponse,
+};
 use skidway_client::Topic;
 use skidway_client::request::{self, EARLIEST, LATEST, MAX_TIMESTAMP};
 use skidway_storage::batch::{Builder, Codec, batches};
@@ -98,10 +100,11 @@ fn an_emptied_log(probe: &mut Probe) -> Result<()> {
     probe.fill(&topic, 0, &[sequenced(producer, 0, 0)])?;
     probe.ask("everything", &delete(&topic, 0, -1))?;
     look_around(probe, &topic, &[1, 2])?;
-    for (label, sequence) in [("a resend", 0), ("a gap", 5), ("the next", 2)] {
-        probe.ask(label, &request::produce(&topic, [(0, sequenced(producer, 0, sequence))]))?;
-    }
-    Ok(())
+    let produce = |sequence| request::produce(&topic, [(0, sequenced(producer, 0, sequence))]);
+    probe.ask("a resend", &produce(0))?;
+    let code = |response: ProduceResponse| response.responses[0].partition_responses[0].error_code;
+    probe.ask_about("a gap", *versions::<ProduceRequest>().end(), &produce(5), code)?;
+    probe.ask("the next", &produce(2))
 }
 
 fn cleanup(probe: &mut Probe) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Which messages are logged. Clients may change that while the broker runs, and as in Kafka the
 //! changes end with the process.
 //!
-//! A logger is `root`, a crate, or a module such as `skidway_broker::connection`. One without a
-//! level has that of the nearest above it, but `root` gets no more than warnings from dependencies.
+//! A logger is `root`, a crate, or a module such as `skidway_broker.connection`: Kafka's tool takes
+//! no colons in a name. One without a level has that of the nearest above it, but `root` gets no
+//! more than warnings from dependencies.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -109,7 +110,7 @@ fn is_logger(name: &str) -> bool {
         !part.is_empty()
             && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'_')
     };
-    let mut path = name.split("::");
+    let mut path = name.split('.');
     let is_in_a_crate = path.next().is_some_and(|first| CRATES.contains(&first));
     name == ROOT || (name.len() <= MAX_NAME_BYTES && is_in_a_crate && path.all(is_module))
 }
@@ -123,5 +124,29 @@ fn targets(levels: &Levels) -> Targets {
     Targets::new()
         .with_default(from_root(levels, ""))
         .with_target(OURS, from_root(levels, OURS))
-        .with_targets(named.map(|(name, &level)| (name.clone(), level)))
+        .with_targets(named.map(|(name, &level)| (name.replace('.', "::"), level)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_loggers_may_have_levels_and_a_refusal_changes_none() {
+        let (loggers, _filter) = Loggers::new(Level::INFO);
+        let modules = |count| (0..count).map(|n| (format!("openraft.m{n}"), Some("WARN".into())));
+        let before = loggers.list();
+        assert_eq!(loggers.change(modules(MAX_LOGGERS), false), Err(LoggerError::TooMany));
+        assert_eq!(loggers.list(), before);
+        assert_eq!(loggers.change(modules(MAX_LOGGERS - 1), false), Ok(()));
+    }
+
+    #[test]
+    fn a_name_is_root_or_a_path_in_a_known_crate() {
+        assert!(["root", "openraft", "skidway_storage.log.read"].into_iter().all(is_logger));
+        let long = format!("openraft.{}", "x".repeat(MAX_NAME_BYTES));
+        for name in ["", "skidway", "root.a", "openraft.", "openraft::a", "openraft.a\n", &long] {
+            assert!(!is_logger(name), "{name:?}");
+        }
+    }
 }

@@ -233,7 +233,7 @@ fn logs_at_debug(broker: &Broker) -> bool {
 
 #[test]
 fn log_levels_change_what_is_logged_until_the_next_start() {
-    const MODULE: &str = "skidway_broker::connection";
+    const MODULE: &str = "skidway_broker.connection";
     let (broker, mut client) = start(setup());
     let loggers = Resource::loggers(1);
     for (edits, is_logged) in [

@@ -280,6 +280,33 @@ fn overwrites_are_measured_and_leave_nothing() {
 }
 
 #[test]
+fn retention_and_compaction_are_seen_in_a_window_and_pass_the_audit() {
+    let prompt = ["log.retention.check.interval.ms", "log.cleaner.backoff.ms"];
+    let setup = prompt.into_iter().fold(setup(), |setup, key| setup.set(key, "20"));
+    let broker = setup.set("log.initial.task.delay.ms", "0").start();
+    let changes = [
+        ("rate", "2000"),
+        ("keys", "100"),
+        ("partitions", "2"),
+        ("backlog", "0"),
+        ("warm_up", "0s"),
+        ("duration", "1s"),
+        ("topic.internal.segment.bytes", "200000"),
+        ("topic.retention.bytes", "200000"),
+    ];
+    for name in ["retention", "compaction"] {
+        let changes = changes.map(|(key, value)| (key.to_owned(), value.to_owned()));
+        let workload = Workload::load(name, &changes).unwrap();
+        // On a busy machine a window may pass with none. Every try is audited.
+        let removed = || {
+            let outcome = offer(&workload, broker.address(), 1 << 30);
+            Ok(outcome.removed_share.filter(|&share| share > 0.25))
+        };
+        wait::until(&format!("{name} in a window"), PATIENCE, removed).unwrap();
+    }
+}
+
+#[test]
 fn cleanup_that_never_came_is_reported() {
     let broker = setup().start();
     let outcome =

@@ -5,14 +5,17 @@ use std::io::Write;
 use std::net::{Shutdown, TcpStream};
 use std::thread;
 
+use bytes::Bytes;
 use kafka_protocol::ResponseError::{
-    InvalidConfig, InvalidRecord, InvalidRequest, MessageTooLarge, PolicyViolation,
+    InvalidConfig, InvalidRecord, InvalidRequest, InvalidTimestamp, MessageTooLarge,
+    PolicyViolation, RecordListTooLarge,
 };
 use skidway_client::configs::Edit::{self, Append, Delete, Set};
 use skidway_client::configs::Resource;
-use skidway_client::{Connection, Topic};
-use skidway_harness::Broker;
-use skidway_storage::batch::Codec;
+use skidway_client::{Connection, Topic, request};
+use skidway_config::{Kind, Support, table};
+use skidway_harness::{Broker, Setup};
+use skidway_storage::batch::{Builder, Codec};
 
 use crate::flush::{AN_HOUR, assert_synced, assert_timed};
 use crate::rig::{
@@ -55,6 +58,12 @@ impl Client {
     }
 }
 
+/// Looks for something to delete or compact all the time.
+fn eager() -> Setup {
+    let setup = setup().set("log.initial.task.delay.ms", 0);
+    setup.set("log.retention.check.interval.ms", 20).set("log.cleaner.backoff.ms", 20)
+}
+
 fn of(topic: &Topic) -> Resource {
     Resource::topic(&topic.name)
 }
@@ -85,6 +94,79 @@ fn the_open_segment_rolls_at_the_new_size() {
     let segments = files::segments(&files::partition_dir(&stopped.log_dir(), &topic, 0));
     let counts: Vec<_> = segments.iter().map(|segment| files::batches_in(segment).len()).collect();
     assert_eq!(counts, [4, 2, 2, 1]);
+}
+
+#[test]
+fn records_go_once_retention_is_shortened_on_a_topic_or_on_the_broker() {
+    let (_broker, mut client) = start(eager());
+    let [by_time, by_size] = ["by-time", "by-size"].map(|name| {
+        let topic = client.create(name, 1, &[SMALL_SEGMENTS]);
+        client.fill(&topic, 0, 3, 600 * KIB);
+        topic
+    });
+    let earliest =
+        |client: &mut Client, topic| client.list_offset(topic, 0, request::EARLIEST).offset;
+
+    client.edit(&of(&by_time), &[Set("retention.ms", "1")]);
+    wait_until("all have expired", || earliest(&mut client, &by_time) == 3);
+    assert_eq!(earliest(&mut client, &by_size), 0);
+    client.edit(&Resource::broker(1), &[Set("log.retention.bytes", "1000")]);
+    wait_until("one segment is left", || earliest(&mut client, &by_size) == 2);
+}
+
+fn keyed(key: &str, value: Option<&[u8]>) -> Bytes {
+    Builder::new(Codec::None).record(batches::now_ms(), Some(key.as_bytes()), value).build()
+}
+
+#[test]
+fn a_topic_that_becomes_compacted_loses_its_overwritten_records() {
+    let (_broker, mut client) = start(eager());
+    let topic = client.create("events", 1, &[SMALL_SEGMENTS]);
+    for _ in 0..4 {
+        client.produce(&topic, 0, &keyed("k", Some(&[0; 600 * KIB]))).unwrap();
+    }
+    client.edit(&of(&topic), &[Set("cleanup.policy", "compact")]);
+    wait_until("the first is gone", || {
+        let fetched = batches::fetched(&client.fetch(&topic, 0, 0));
+        fetched.first().is_some_and(|batch| batches::header(batch).base_offset.0 > 0)
+    });
+}
+
+#[test]
+fn no_extreme_of_any_topic_setting_takes_a_partition_offline_or_stops_a_start() {
+    let (broker, mut client) = start(eager());
+    let mut topics = Vec::new();
+    for setting in table().filter(|setting| setting.support == Support::Applied) {
+        let (Some(name), Kind::Integer(range)) = (setting.topic_name(), setting.kind) else {
+            continue;
+        };
+        for extreme in [range.min, range.max].map(|extreme| extreme.to_string()) {
+            let settings =
+                [("cleanup.policy", "compact,delete"), ("internal.segment.bytes", "200")];
+            let topic = client.create(&format!("{name}.{extreme}"), 1, &settings);
+            client.produce(&topic, 0, &keyed("k", Some(b"v"))).unwrap();
+            client.edit(&of(&topic), &[Set(name, &extreme)]);
+            topics.push((topic, name));
+        }
+    }
+    let write = |client: &mut Client, topic: &Topic| {
+        for value in [Some(&b"v"[..]), None, None] {
+            // A limit of nothing refuses every batch, which is its job.
+            let refusal = client.produce(topic, 0, &keyed("k", value)).err();
+            let is_a_limit =
+                |error| [MessageTooLarge, RecordListTooLarge, InvalidTimestamp].contains(&error);
+            assert!(refusal.is_none_or(is_a_limit), "{refusal:?} for {:?}", topic.name);
+        }
+    };
+    topics.iter().for_each(|(topic, _)| write(&mut client, topic));
+
+    let (broker, mut client) = start(broker.kill());
+    for (topic, name) in &topics {
+        write(&mut client, topic);
+        client.edit(&of(topic), &[Delete(name)]);
+        client.produce(topic, 0, &keyed("k", None)).unwrap();
+    }
+    broker.terminate();
 }
 
 #[test]

@@ -30,18 +30,17 @@ pub(super) const RECORD_VALUE_BYTES: usize = 24;
 
 pub(super) struct Groups {
     pub(super) topic: Topic,
-    count: u32,
 }
 
 impl Groups {
     /// Creates the topic, and waits until every group's coordinator serves.
     pub(super) fn create(broker: &mut Connection, count: u32, partitions: i32) -> Result<Self> {
-        let groups = Self { topic: topic::create(broker, TOPIC, partitions, &[])?, count };
+        let groups = Self { topic: topic::create(broker, TOPIC, partitions, &[])? };
         let find = FindCoordinatorRequest::default().with_key(id(0).0);
         wait::until("a coordinator", PATIENCE, || {
             Ok(is_ready(broker.call(FIND_COORDINATOR_VERSION, &find)?.error_code)?.then_some(()))
         })?;
-        groups.await_loading(broker, || ())?;
+        groups.await_loading(broker, 0..count)?;
         Ok(groups)
     }
 
@@ -96,18 +95,13 @@ impl Groups {
         Ok(())
     }
 
-    /// Waits until OffsetFetch answers for every group. `on_answer` hears of each that does.
-    pub(super) fn await_loading(
-        &self,
-        broker: &mut Connection,
-        mut on_answer: impl FnMut(),
-    ) -> Result<()> {
-        let mut loading: Vec<_> = (0..self.count).map(id).collect();
+    /// Waits until OffsetFetch answers for each of these groups.
+    pub(super) fn await_loading(&self, broker: &mut Connection, groups: Range<u32>) -> Result<()> {
+        let mut loading: Vec<_> = groups.map(id).collect();
         wait::until("the groups to load", PATIENCE, || {
             for answer in self.fetch(broker, &std::mem::take(&mut loading), 0..1)? {
-                match is_ready(answer.error_code)? {
-                    true => on_answer(),
-                    false => loading.push(answer.group_id),
+                if !is_ready(answer.error_code)? {
+                    loading.push(answer.group_id);
                 }
             }
             Ok(loading.is_empty().then_some(()))

@@ -21,7 +21,7 @@ use crate::threads::join;
 use crate::{Broker, wait};
 
 const SECTION: &str = "reload";
-const FIGURES: [&str; 3] = ["First answer", "First OffsetFetch", "OffsetFetch for every group"];
+const FIGURES: [&str; 3] = ["First answer", "OffsetFetch for one group", "For every group"];
 /// That write the history, so that their commits share syncs.
 const CONNECTIONS: u32 = 16;
 
@@ -115,13 +115,14 @@ impl Options {
         broker.crash_and_restart()?;
         let launched = Instant::now() - broker.time_to_first_answer();
         let connection = &mut Connection::connect(broker.address())?;
-        let mut answered = Vec::new();
-        let on_answer = || answered.push(launched.elapsed());
-        on_cpu(rig.load_cpu, || groups.await_loading(connection, on_answer))??;
+        let mut time_to_load = |count| {
+            on_cpu(rig.load_cpu, || groups.await_loading(connection, 0..count))??;
+            anyhow::Ok(launched.elapsed())
+        };
+        let times = [broker.time_to_first_answer(), time_to_load(1)?, time_to_load(self.groups)?];
         for group in 0..self.groups {
             groups.verify(connection, group, 0..self.partitions, offset)?;
         }
-        let (first, last) = answered.first().zip(answered.last()).context("no group answered")?;
-        Ok([broker.time_to_first_answer(), *first, *last])
+        Ok(times)
     }
 }

@@ -289,22 +289,25 @@ fn a_segment_with_nothing_to_remove_is_not_copied() {
 }
 
 #[test]
-fn the_cleaner_keeps_to_its_rate_and_does_not_hold_up_a_stop() {
-    let mut single = Single::new(1, |machine| {
-        machine.shard.cleaner.as_mut().unwrap().bytes_per_second = 100.0;
-    });
-    let value = "x".repeat(15_000);
-    single.write(&[&format!("a={value}"), &format!("a={value}")]);
-    // 30 KB are read three times, and half of them written.
-    single.compact(THOROUGH, 16 * MINUTE);
-    assert_eq!((single.records().len(), single.has_draft()), (2, true));
-    let asked = single.machine.runtime.now();
-    single.stop();
-    assert!(single.machine.runtime.now() < asked + SECOND);
-    assert!(!single.has_draft());
-    single.start().unwrap();
-    single.wait(19 * MINUTE);
-    assert_eq!(single.records().len(), 1);
+fn the_cleaner_keeps_to_its_rate_and_a_stop_ends_its_pass_at_once_and_for_good() {
+    for seed in 0..10 {
+        let mut single = Single::new(seed, |machine| {
+            machine.shard.cleaner.as_mut().unwrap().bytes_per_second = 100.0;
+        });
+        let value = "x".repeat(15_000);
+        single.write(&[&format!("a={value}"), &format!("a={value}")]);
+        // 30 KB are read three times, and half of them written.
+        single.compact(THOROUGH, 16 * MINUTE);
+        assert_eq!((single.records().len(), single.has_draft()), (2, true));
+        let asked = single.machine.runtime.now();
+        single.stop();
+        assert!(single.machine.runtime.now() < asked + SECOND);
+        single.cut_power();
+        assert!(!single.has_draft());
+        single.start().unwrap();
+        single.wait(19 * MINUTE);
+        assert_eq!(single.records().len(), 1);
+    }
 }
 
 /// Six sealed segments that become two, with the journal still holding all of them.

@@ -88,7 +88,10 @@ impl Pass<'_> {
                 self.log.swap(cleaned, spans[count - 1].1).await?;
                 Ok(&spans[count..])
             }
-            Err(error) => self.log.remove_gently(&file).await.and(Err(error)),
+            Err(error) => {
+                self.log.remove_gently(&file).await?;
+                self.log.dir.sync().await.and(Err(error))
+            }
         }
     }
 

@@ -48,6 +48,8 @@ fn errors(probe: &mut Probe) -> Result<()> {
     probe.ask("a missing partition", &delete(&topic, 2, 0))?;
     probe.ask("a negative partition", &delete(&topic, -1, 0))?;
     probe.ask("an invalid name", &delete(&Topic::named("a/b"), 0, 0))?;
+    probe.group("g")?;
+    probe.ask("an internal topic", &delete(&Topic::named("__consumer_offsets"), 0, 0))?;
     probe.ask("no topics", &DeleteRecordsRequest::default())?;
     probe.ask("no time", &delete(&topic, 0, 1).with_timeout_ms(0))?;
 

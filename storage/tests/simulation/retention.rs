@@ -198,6 +198,19 @@ fn a_start_inside_a_batch_holds_for_reads_and_searches_and_outlasts_the_checkpoi
 }
 
 #[test]
+fn deletion_syncs_the_records_up_to_the_new_start() {
+    for seed in 0..10 {
+        let mut single = Single::new(seed, |_| ());
+        let timed = Durability::Timed { within: Duration::from_secs(3600), max_records: u64::MAX };
+        single.append(at_times(&[1, 2], 1000), timed);
+        single.delete_before(1).unwrap();
+        single.cut_power();
+        single.start().unwrap();
+        assert_eq!((single.range(), single.damage_found()), (1..2, 0), "seed {seed}");
+    }
+}
+
+#[test]
 fn deleted_segments_go_with_the_next_look_whatever_the_limits() {
     let mut single = start(1);
     single.fill(0..7, VALUE_BYTES);

@@ -5,6 +5,7 @@ use kafka_protocol::messages::DeleteRecordsRequest;
 use kafka_protocol::messages::delete_records_request::{
     DeleteRecordsPartition, DeleteRecordsTopic,
 };
+use skidway_client::configs::{Edit, Resource};
 use skidway_client::{Topic, request};
 use skidway_harness::Setup;
 use skidway_storage::batch::{Builder, Codec};
@@ -123,6 +124,33 @@ fn only_the_delete_policy_and_a_real_limit_remove_old_records() {
     for (topic, (setting, start)) in topics.iter().zip(cases) {
         assert_eq!(start_offset(&mut client, topic), start, "{setting:?}");
     }
+}
+
+#[test]
+fn a_change_of_policy_or_limit_needs_no_restart() {
+    let (_broker, mut client) = start(eager().set("log.cleaner.backoff.ms", 20));
+    let topic = client.create("events", 1, &[]);
+    let record = |batch: Builder| batch.record(batches::now_ms(), Some(b"k"), Some(b"v"));
+    client.produce(&topic, 0, &record(record(Builder::new(Codec::None))).build()).unwrap();
+    let edit = |client: &mut Client, edits: &[Edit<'_>]| {
+        let response = client.ask(&Resource::topic(&topic.name).edit(edits));
+        assert_eq!(outcome(response.responses[0].error_code), Ok(()));
+    };
+
+    edit(
+        &mut client,
+        &[
+            Edit::Set("cleanup.policy", "compact"),
+            Edit::Set("max.compaction.lag.ms", "1"),
+            Edit::Set("retention.ms", "1"),
+        ],
+    );
+    wait_until("the log is compacted", || {
+        batches::header(&batches::fetched(&client.fetch(&topic, 0, 0))[0]).record_count == 1
+    });
+    assert_eq!(delete_before(&mut client, &topic, 1), Err(ResponseError::PolicyViolation));
+    edit(&mut client, &[Edit::Set("cleanup.policy", "compact,delete")]);
+    wait_until("the log is empty", || start_offset(&mut client, &topic) == 2);
 }
 
 #[test]

@@ -36,9 +36,10 @@ impl<'a> Throttle<'a> {
     /// Fails once the log has ended, which ends the pass.
     async fn pay(&self, bytes: usize) -> Result<()> {
         let now = self.log.shard.host.runtime.now();
-        let seconds = (bytes as f64 / self.bytes_per_second).min(MAX_PAUSE_SECONDS).max(0.0);
+        let seconds = (bytes as f64 / self.bytes_per_second).min(MAX_PAUSE_SECONDS);
         let since = if self.due.get() + BURST < now { now } else { self.due.get() };
-        self.due.set(since + Duration::from_secs_f64(seconds));
+        // A negative rate is no limit.
+        self.due.set(since + Duration::try_from_secs_f64(seconds).unwrap_or_default());
         if self.due.get() > now {
             self.log.pause_until(self.due.get()).await;
         }

@@ -6,6 +6,7 @@
 mod backpressure;
 mod bad_input;
 mod compaction;
+mod commands;
 mod compression;
 mod connections;
 mod damage;

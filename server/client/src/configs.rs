@@ -7,6 +7,8 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::StrBytes;
 
+use crate::request::text;
+
 #[derive(Clone, Debug)]
 pub struct Resource {
     /// Kafka's number for its type.
@@ -82,8 +84,4 @@ impl Resource {
             .with_configs(configs.collect());
         AlterConfigsRequest::default().with_resources(vec![resource])
     }
-}
-
-fn text(text: &str) -> StrBytes {
-    text.to_owned().into()
 }

@@ -5,8 +5,8 @@
 
 mod backpressure;
 mod bad_input;
-mod compaction;
 mod commands;
+mod compaction;
 mod compression;
 mod connections;
 mod damage;

@@ -5,23 +5,16 @@ use std::sync::Arc;
 
 use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
-use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
-use kafka_protocol::messages::incremental_alter_configs_request::{
-    AlterConfigsResource, AlterableConfig,
-};
 use kafka_protocol::messages::{
-    CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, DescribeConfigsRequest,
-    IncrementalAlterConfigsRequest, TopicName,
+    CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, TopicName,
 };
 
 use super::metadata::existing;
 use super::{Cluster, Failure, TopicInfo, check_with, only};
+use crate::configs::{Edit, Resource};
 use crate::request::text;
 
-const TOPIC_RESOURCE: i8 = 2;
 const SET_ON_THE_TOPIC: i8 = 1;
-const SET: i8 = 0;
-const DELETE: i8 = 1;
 
 /// What is left out takes the broker's default.
 #[derive(Debug)]
@@ -98,11 +91,7 @@ impl Cluster {
     }
 
     pub fn topic_settings(&mut self, name: &str) -> Result<BTreeMap<String, Setting>, Failure> {
-        let resource = DescribeConfigsResource::default()
-            .with_resource_type(TOPIC_RESOURCE)
-            .with_resource_name(text(name))
-            .with_configuration_keys(None);
-        let request = DescribeConfigsRequest::default().with_resources(vec![resource]);
+        let request = Resource::topic(name).describe(&[]);
         self.retrying(|cluster| {
             let result = only(cluster.ask_any(&request)?.results)?;
             check_with(result.error_code, &result.error_message)?;
@@ -115,23 +104,13 @@ impl Cluster {
         })
     }
 
-    /// Makes all of the changes or none. A setting with no value returns to its default.
+    /// Makes all of the changes or none.
     pub fn alter_topic_settings(
         &mut self,
         name: &str,
-        changes: &[(&str, Option<&str>)],
+        changes: &[Edit<'_>],
     ) -> Result<(), Failure> {
-        let changes = changes.iter().map(|&(name, value)| {
-            AlterableConfig::default()
-                .with_name(text(name))
-                .with_config_operation(if value.is_some() { SET } else { DELETE })
-                .with_value(value.map(text))
-        });
-        let resource = AlterConfigsResource::default()
-            .with_resource_type(TOPIC_RESOURCE)
-            .with_resource_name(text(name))
-            .with_configs(changes.collect());
-        let request = IncrementalAlterConfigsRequest::default().with_resources(vec![resource]);
+        let request = Resource::topic(name).edit(changes);
         self.retrying(|cluster| {
             let result = only(cluster.ask_controller(&request)?.responses)?;
             check_with(result.error_code, &result.error_message)

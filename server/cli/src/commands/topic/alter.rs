@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::{ArgGroup, Args, value_parser};
 use skidway_client::Cluster;
+use skidway_client::configs::Edit;
 
 use super::Existing;
 use crate::commands::property::{self, Property};
@@ -31,8 +32,8 @@ struct Settings(Vec<Property>);
 impl Alter {
     pub(super) fn run(self, cluster: &mut Cluster, json: bool) -> Result<()> {
         let added = self.add_config.iter().flat_map(|settings| &settings.0);
-        let added = added.map(|(key, value)| (key.as_str(), Some(value.as_str())));
-        let deleted = self.delete_config.iter().map(|key| (key.trim(), None));
+        let added = added.map(|(key, value)| Edit::Set(key, value));
+        let deleted = self.delete_config.iter().map(|key| Edit::Delete(key.trim()));
         let changes: Vec<_> = added.chain(deleted).collect();
 
         self.existing.change("alter", "Altered").apply(json, |name| {

@@ -8,12 +8,11 @@ use fastrand::Rng;
 use skidway_config::GroupSettings;
 
 use crate::group::Group;
-use crate::record::Record;
 use crate::turn::Turn;
 use crate::{
-    Answer, Caller, Commit, Description, Entry, Error, Join, Joined, Listing,
-    MAX_COORDINATOR_BYTES, MemberRef, Now, Output, Result, Sync, Text, Ticket, TopicOffsets,
-    Unreadable,
+    Answer, Caller, Commit, ConsumerDescription, Description, Error, Heartbeat, Join, Joined,
+    Listing, MAX_COORDINATOR_BYTES, MemberRef, Now, Output, Refusal, Result, Standing, Sync, Text,
+    Ticket, TopicOffsets,
 };
 
 /// Waking a group looks at all its members, so many deaths in a row share wakings.
@@ -41,30 +40,20 @@ struct Slot {
     wake_at: Option<i64>,
 }
 
-/// Rebuilds a coordinator from its log.
-#[derive(Default)]
-pub struct Loader(BTreeMap<Text, Slot>);
-
-impl Loader {
-    pub fn replay(&mut self, entry: Entry<&[u8]>) -> std::result::Result<(), Unreadable> {
-        let Some((id, record)) = Record::decode(entry)? else { return Ok(()) };
-        let slot = match self.0.get_mut(id) {
-            Some(slot) => slot,
-            None => self.0.entry(id.into()).or_default(),
-        };
-        slot.group.replay(id, record);
-        if slot.group.is_blank() {
-            self.0.remove(id);
-        }
-        Ok(())
-    }
-
-    /// `seed` is for members' ids, so no two coordinators may share one. There may be output.
-    pub fn finish(self, settings: GroupSettings, seed: u64, now: Now<'_>) -> Coordinator {
-        let mut coordinator = Coordinator {
+impl Coordinator {
+    pub(crate) fn new(
+        groups: BTreeMap<Text, Group>,
+        settings: GroupSettings,
+        seed: u64,
+        now: Now<'_>,
+    ) -> Self {
+        let mut coordinator = Self {
             rng: Rng::with_seed(seed),
-            bytes: self.0.iter().map(|(id, slot)| slot.group.bytes(id)).sum(),
-            groups: self.0,
+            bytes: groups.iter().map(|(id, group)| group.bytes(id)).sum(),
+            groups: groups
+                .into_iter()
+                .map(|(id, group)| (id, Slot { group, wake_at: None }))
+                .collect(),
             alarms: BTreeSet::new(),
             sweep_at: now.steady_ms.saturating_add(settings.offsets_retention_check_interval_ms),
             swept: Bound::Unbounded,
@@ -75,9 +64,7 @@ impl Loader {
         coordinator.forget_deleted_topics(now);
         coordinator
     }
-}
 
-impl Coordinator {
     /// What the calls since the last one of these have produced.
     pub fn take_output(&mut self) -> Output {
         mem::take(&mut self.output)
@@ -137,6 +124,16 @@ impl Coordinator {
         self.visit(now, group, |group, turn| group.membership.heartbeat(turn, member, generation))
     }
 
+    pub fn consumer_heartbeat(
+        &mut self,
+        now: Now<'_>,
+        group: &Text,
+        beat: Heartbeat,
+    ) -> std::result::Result<Standing, Refusal> {
+        beat.check(group, &self.settings)?;
+        self.visit(now, group, |group, turn| group.membership.consumer_heartbeat(turn, beat))
+    }
+
     /// Gives an outcome for each member.
     pub fn leave(&mut self, now: Now<'_>, group: &Text, members: &[MemberRef]) -> Vec<Result<()>> {
         self.visit(now, group, |group, turn| group.membership.leave(turn, members))
@@ -188,6 +185,11 @@ impl Coordinator {
     /// `None` unless there is such a group, and it is a classic one.
     pub fn describe_classic(&self, group: &str) -> Option<Description> {
         self.group(group)?.membership.describe_classic()
+    }
+
+    /// `None` unless there is such a group, and it uses the consumer protocol.
+    pub fn describe_consumer(&self, group: &str) -> Option<ConsumerDescription> {
+        self.group(group)?.membership.describe_consumer(&self.settings)
     }
 
     /// About how much memory the groups take. [`MAX_COORDINATOR_BYTES`] limits it.

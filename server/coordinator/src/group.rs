@@ -2,7 +2,6 @@
 
 use crate::membership::Membership;
 use crate::offsets::Offsets;
-use crate::record::Record;
 use crate::turn::Turn;
 use crate::{Commit, Error, Result, Text};
 
@@ -25,15 +24,6 @@ impl Group {
         match self.is_blank() {
             true => 0,
             false => GROUP_BYTES + id.len() + self.offsets.bytes() + self.membership.bytes(),
-        }
-    }
-
-    pub(crate) fn replay(&mut self, id: &str, record: Record) {
-        match record {
-            Record::Offset { topic, partition, committed } => {
-                self.offsets.apply(id, topic, partition, committed)
-            }
-            record => self.membership.replay(record),
         }
     }
 

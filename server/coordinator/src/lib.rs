@@ -7,21 +7,28 @@
 //!
 //! [`Loader`] makes a coordinator from those entries again, whether or not they were compacted.
 
+mod assign;
 mod classic;
+mod consumer;
 mod coordinator;
 mod embedded;
 mod group;
+mod loader;
 mod membership;
 mod offsets;
 mod record;
+mod tally;
 mod turn;
 
 use std::sync::Arc;
 
+pub use assign::{Partition, Partitions, by_topic};
 pub use classic::{
     DescribedMember, Description, Join, Joined, JoinedMember, MemberRef, Protocol, Sync, Synced,
 };
-pub use coordinator::{Coordinator, Loader};
+pub use consumer::{ConsumerDescription, DescribedConsumer, Heartbeat, Refusal, Standing};
+pub use coordinator::Coordinator;
+pub use loader::Loader;
 pub use membership::{Caller, Listing};
 pub use offsets::{Commit, CommitOffset, Committed, TopicOffsets};
 pub use record::{Entry, TOPIC_ID_HEADER, Unreadable};

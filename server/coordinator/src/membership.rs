@@ -1,9 +1,19 @@
-//! Who is in a group, under whichever protocol it uses.
+//! Who is in a group, under whichever protocol it uses, and when it changes from one to the other.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use skidway_config::GroupSettings;
 
 use crate::classic::ClassicGroup;
+use crate::consumer::ConsumerGroup;
+use crate::embedded::CONSUMER_TYPE;
 use crate::record::Record;
 use crate::turn::Turn;
-use crate::{Commit, Description, Join, MemberRef, Result, Sync, Text, Ticket};
+use crate::{
+    Answer, Commit, ConsumerDescription, Description, Error, Heartbeat, Join, Joined, MemberRef,
+    Refusal, Result, Standing, Sync, Text, Ticket,
+};
 
 /// Who a request says that it is from. Outside any group, the id is empty and the generation -1.
 #[derive(Clone, Debug)]
@@ -27,6 +37,7 @@ pub struct Listing {
 #[derive(Debug)]
 pub(crate) enum Membership {
     Classic(ClassicGroup),
+    Consumer(Box<ConsumerGroup>),
 }
 
 /// That of a group that has only offsets.
@@ -41,12 +52,14 @@ impl Membership {
     pub(crate) fn is_blank(&self) -> bool {
         match self {
             Self::Classic(group) => group.is_blank(),
+            Self::Consumer(_) => false,
         }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         match self {
             Self::Classic(group) => group.is_empty(),
+            Self::Consumer(group) => group.is_empty(),
         }
     }
 
@@ -54,21 +67,14 @@ impl Membership {
     pub(crate) fn is_abandoned(&self) -> bool {
         match self {
             Self::Classic(group) => group.is_empty() && !group.expects_members(),
+            Self::Consumer(group) => group.is_empty(),
         }
     }
 
     pub(crate) fn bytes(&self) -> usize {
         match self {
             Self::Classic(group) => group.bytes(),
-        }
-    }
-
-    pub(crate) fn replay(&mut self, record: Record) {
-        match record {
-            Record::Classic(record) => {
-                *self = Self::Classic(record.map(ClassicGroup::from).unwrap_or_default())
-            }
-            Record::Offset { .. } => unreachable!("the group keeps its offsets"),
+            Self::Consumer(group) => group.bytes(),
         }
     }
 
@@ -76,6 +82,7 @@ impl Membership {
     pub(crate) fn resume(&mut self, turn: &mut Turn<'_>) {
         match self {
             Self::Classic(group) => group.resume(turn),
+            Self::Consumer(group) => group.resume(turn),
         }
     }
 
@@ -83,25 +90,51 @@ impl Membership {
     pub(crate) fn expire(&mut self, turn: &mut Turn<'_>) {
         match self {
             Self::Classic(group) => group.expire(turn),
+            Self::Consumer(group) => {
+                let overdue = group.overdue(turn);
+                self.expel(turn, overdue);
+            }
         }
     }
 
-    /// It must be empty.
+    /// Deletes its records.
     pub(crate) fn delete(&mut self, turn: &mut Turn<'_>) {
-        match std::mem::take(self) {
-            Self::Classic(_) => turn.write(&Record::Classic(None)),
+        match mem::take(self) {
+            Self::Classic(_) => turn.write(Record::Classic(None)),
+            Self::Consumer(group) => group.erase(turn),
         }
     }
 
     pub(crate) fn join(&mut self, turn: &mut Turn<'_>, join: Join, ticket: Ticket) {
         match self {
             Self::Classic(group) => group.join(turn, join, ticket),
+            Self::Consumer(group) if group.is_empty() && join.member.id.is_empty() => {
+                self.delete(turn);
+                self.join(turn, join, ticket);
+            }
+            Self::Consumer(group) => {
+                let id = join.member.id.clone();
+                let joined = match group.is_empty() {
+                    true => Err(Error::UnknownMemberId),
+                    false => group.classic_join(turn, join),
+                };
+                turn.answer(
+                    ticket,
+                    Answer::Joined(joined.unwrap_or_else(|error| Joined::refused(error, id))),
+                );
+                // It may have taken the place of the last member of the other kind.
+                self.expel(turn, BTreeSet::new());
+            }
         }
     }
 
     pub(crate) fn sync(&mut self, turn: &mut Turn<'_>, sync: Sync, ticket: Ticket) {
         match self {
             Self::Classic(group) => group.sync(turn, sync, ticket),
+            Self::Consumer(group) => {
+                let synced = group.classic_sync(turn, sync);
+                turn.answer(ticket, Answer::Synced(synced));
+            }
         }
     }
 
@@ -113,30 +146,70 @@ impl Membership {
     ) -> Result<()> {
         match self {
             Self::Classic(group) => group.heartbeat(turn, member, generation),
+            Self::Consumer(group) => group.classic_heartbeat(turn, member, generation),
+        }
+    }
+
+    pub(crate) fn consumer_heartbeat(
+        &mut self,
+        turn: &mut Turn<'_>,
+        beat: Heartbeat,
+    ) -> std::result::Result<Standing, Refusal> {
+        match self {
+            Self::Classic(classic) if beat.is_joining() => {
+                let mut group = ConsumerGroup::upgraded(turn, classic)?;
+                let admitted = group.admit(turn, beat)?;
+                mem::take(classic).erase(turn);
+                group.establish(turn);
+                let standing = group.beat(turn, admitted);
+                *self = Self::Consumer(Box::new(group));
+                Ok(standing)
+            }
+            Self::Classic(_) => Err(Refusal::new(
+                Error::GroupIdNotFound,
+                "There is no consumer group with this id.",
+            )),
+            Self::Consumer(group) if beat.is_leaving() => {
+                let (standing, gone) = group.part(turn, beat)?;
+                self.expel(turn, gone);
+                Ok(standing)
+            }
+            Self::Consumer(group) => {
+                let admitted = group.admit(turn, beat)?;
+                Ok(group.beat(turn, admitted))
+            }
         }
     }
 
     pub(crate) fn leave(&mut self, turn: &mut Turn<'_>, members: &[MemberRef]) -> Vec<Result<()>> {
         match self {
             Self::Classic(group) => group.leave(turn, members),
+            Self::Consumer(group) => {
+                let (outcomes, gone) = group.leavers(members);
+                self.expel(turn, gone);
+                outcomes
+            }
         }
     }
 
     pub(crate) fn admit_commit(&mut self, turn: &mut Turn<'_>, commit: &Commit) -> Result<()> {
         match self {
             Self::Classic(group) => group.admit_commit(turn, &commit.caller),
+            Self::Consumer(group) => group.admit_commit(commit),
         }
     }
 
-    pub(crate) fn admit_fetch(&self, _caller: &Caller) -> Result<()> {
+    pub(crate) fn admit_fetch(&self, caller: &Caller) -> Result<()> {
         match self {
             Self::Classic(_) => Ok(()),
+            Self::Consumer(group) => group.admit_fetch(caller),
         }
     }
 
     pub(crate) fn admit_offset_deletion(&self) -> Result<()> {
         match self {
             Self::Classic(group) => group.admit_offset_deletion(),
+            Self::Consumer(_) => Ok(()),
         }
     }
 
@@ -144,6 +217,7 @@ impl Membership {
     pub(crate) fn subscription(&self) -> Box<dyn Fn(&str) -> bool + '_> {
         match self {
             Self::Classic(group) => Box::new(group.subscription()),
+            Self::Consumer(group) => Box::new(|topic| group.reads(topic)),
         }
     }
 
@@ -152,6 +226,7 @@ impl Membership {
     pub(crate) fn settled_since(&self) -> Option<i64> {
         match self {
             Self::Classic(group) => group.settled_since(),
+            Self::Consumer(_) => Some(i64::MIN),
         }
     }
 
@@ -163,6 +238,12 @@ impl Membership {
                 state: group.state_name(),
                 kind: "classic",
             },
+            Self::Consumer(group) => Listing {
+                id,
+                protocol_type: CONSUMER_TYPE.into(),
+                state: group.state_name(),
+                kind: "consumer",
+            },
         }
     }
 
@@ -170,6 +251,31 @@ impl Membership {
     pub(crate) fn describe_classic(&self) -> Option<Description> {
         match self {
             Self::Classic(group) => Some(group.describe()),
+            Self::Consumer(_) => None,
+        }
+    }
+
+    pub(crate) fn describe_consumer(
+        &self,
+        settings: &GroupSettings,
+    ) -> Option<ConsumerDescription> {
+        match self {
+            Self::Classic(_) => None,
+            Self::Consumer(group) => Some(group.describe(settings)),
+        }
+    }
+
+    /// Removes members of a consumer group, which turns classic if all the rest are.
+    fn expel(&mut self, turn: &mut Turn<'_>, ids: BTreeSet<Text>) {
+        let Self::Consumer(group) = self else { return };
+        if let Some(record) = group.downgraded(turn, &ids) {
+            self.delete(turn);
+            turn.write(Record::Classic(Some(record.clone())));
+            let mut group = ClassicGroup::from(record);
+            group.succeed(turn, &ids);
+            *self = Self::Classic(group);
+        } else if !ids.is_empty() {
+            group.expel(turn, &ids);
         }
     }
 }

@@ -215,7 +215,7 @@ impl Offsets {
         partition: i32,
         committed: Option<Committed>,
     ) {
-        turn.write(&Record::Offset {
+        turn.write(Record::Offset {
             topic: topic.clone(),
             partition,
             committed: committed.clone(),

@@ -51,8 +51,8 @@ pub(crate) struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    pub(crate) fn write(&mut self, record: &Record) {
-        self.output.entries.push(record.encode(self.group));
+    pub(crate) fn write(&mut self, record: impl Into<Record>) {
+        self.output.entries.push(record.into().encode(self.group));
     }
 
     pub(crate) fn answer(&mut self, ticket: Ticket, answer: Answer) {

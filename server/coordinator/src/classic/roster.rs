@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+use crate::tally::Tally;
 use crate::turn::Turn;
 use crate::{Answer, Error, Joined, Result, Text, Ticket};
 
@@ -47,7 +48,7 @@ pub(super) struct Roster {
     members: BTreeMap<Text, Member>,
     by_instance: BTreeMap<Text, Text>,
     /// How many members have each protocol.
-    support: BTreeMap<Text, usize>,
+    support: Tally,
     joining: usize,
     bytes: usize,
     assigned_bytes: usize,
@@ -127,7 +128,7 @@ impl Roster {
     }
 
     pub(super) fn all_support(&self, protocol: &str) -> bool {
-        self.support.get(protocol).copied().unwrap_or(0) == self.len()
+        self.support.count(protocol) == self.len()
     }
 
     /// Each member votes for its favourite among the protocols that all have.
@@ -148,10 +149,7 @@ impl Roster {
     /// The id and the instance id must be free.
     pub(super) fn insert(&mut self, id: Text, member: Member) {
         self.by_instance.extend(member.instance_id.clone().map(|instance| (instance, id.clone())));
-        member
-            .protocols
-            .iter()
-            .for_each(|own| *self.support.entry(own.name.clone()).or_default() += 1);
+        self.support.add(member.protocols.iter().map(|own| &own.name));
         self.joining += usize::from(member.joining.is_some());
         self.bytes += member.bytes(&id);
         self.assigned_bytes += member.assignment.len();
@@ -163,10 +161,7 @@ impl Roster {
         if let Some(instance) = &member.instance_id {
             self.by_instance.remove(instance);
         }
-        for own in &member.protocols {
-            let others = self.support.remove(&own.name).filter(|&count| count > 1);
-            self.support.extend(others.map(|count| (own.name.clone(), count - 1)));
-        }
+        self.support.remove(member.protocols.iter().map(|own| &own.name));
         self.joining -= usize::from(member.joining.is_some());
         self.bytes -= member.bytes(id);
         self.assigned_bytes -= member.assignment.len();

@@ -1,9 +1,14 @@
-//! A classic group as its record, and back.
+//! A classic group as its record, and back; and as it turns into a consumer group, and back.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
 
 use super::roster::Member;
-use super::{ClassicGroup, Protocol, State};
+use super::{ClassicGroup, Join, MemberRef, Protocol, State};
 use crate::record::{ClassicRecord, ClassicRecordMember, Record};
 use crate::turn::Turn;
+use crate::{Error, Text};
 
 impl ClassicGroup {
     /// It must be stable or empty.
@@ -18,7 +23,7 @@ impl ClassicGroup {
             metadata: self.metadata_of(member),
             assignment: member.assignment.clone(),
         });
-        turn.write(&Record::Classic(Some(ClassicRecord {
+        turn.write(Record::Classic(Some(ClassicRecord {
             protocol_type: self.protocol_type.clone(),
             generation: self.generation,
             protocol: self.protocol.clone(),
@@ -35,6 +40,45 @@ impl ClassicGroup {
         self.members.update_all(|_, member| member.renew(turn));
         if self.members.len() > turn.settings.max_size {
             self.rebalance(turn);
+        }
+    }
+
+    /// Carries on from a consumer group, without the members that were leaving it.
+    pub(crate) fn succeed(&mut self, turn: &mut Turn<'_>, gone: &BTreeSet<Text>) {
+        self.resume(turn);
+        gone.iter().for_each(|id| self.remove(turn, id));
+        if !gone.is_empty() {
+            self.rebalance(turn);
+        }
+    }
+
+    pub(crate) fn generation(&self) -> i32 {
+        self.generation
+    }
+
+    /// Each as it last joined, with its assignment.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (Join, &Bytes)> {
+        self.members.iter().map(|(id, member)| {
+            let join = Join {
+                member: MemberRef { id: id.clone(), instance_id: member.instance_id.clone() },
+                client_id: member.client_id.clone(),
+                client_host: member.client_host.clone(),
+                session_timeout_ms: member.session_timeout_ms,
+                rebalance_timeout_ms: member.rebalance_timeout_ms,
+                protocol_type: self.protocol_type.clone(),
+                protocols: member.protocols.clone(),
+                takes_id_first: false,
+                can_skip_assignment: false,
+            };
+            (join, &member.assignment)
+        })
+    }
+
+    /// Deletes its record. Members that are waiting are told to join again.
+    pub(crate) fn erase(mut self, turn: &mut Turn<'_>) {
+        self.members.update_all(|id, member| member.dismiss(turn, id, Error::RebalanceInProgress));
+        if self.exists {
+            turn.write(Record::Classic(None));
         }
     }
 }

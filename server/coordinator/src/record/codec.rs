@@ -46,6 +46,10 @@ impl<'a> Reader<'a> {
         Ok((version, Self { is_flexible: version >= flexible_since, ..reader }))
     }
 
+    pub(crate) fn i8(&mut self) -> Read<i8> {
+        Ok(self.take(1)?.get_i8())
+    }
+
     pub(crate) fn i16(&mut self) -> Read<i16> {
         Ok(self.take(2)?.get_i16())
     }
@@ -97,6 +101,22 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Ends a structure, and reads one of its tagged fields if that is there.
+    pub(crate) fn end_with<T>(
+        &mut self,
+        tag: u32,
+        read: impl Fn(&mut Self) -> Read<T>,
+    ) -> Read<Option<T>> {
+        let mut found = None;
+        self.end(|other, field| {
+            if other == tag {
+                found = Some(read(field)?);
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
     fn nullable_str(&mut self) -> Read<Option<&'a str>> {
         let length = self.length(|reader| reader.i16().map(i32::from))?;
         length
@@ -135,6 +155,11 @@ impl Writer {
         writer
     }
 
+    pub(crate) fn i8(&mut self, value: i8) -> &mut Self {
+        self.bytes.put_i8(value);
+        self
+    }
+
     pub(crate) fn i32(&mut self, value: i32) -> &mut Self {
         self.bytes.put_i32(value);
         self
@@ -142,6 +167,11 @@ impl Writer {
 
     pub(crate) fn i64(&mut self, value: i64) -> &mut Self {
         self.bytes.put_i64(value);
+        self
+    }
+
+    pub(crate) fn uuid(&mut self, value: Uuid) -> &mut Self {
+        self.bytes.put_slice(value.as_bytes());
         self
     }
 
@@ -174,6 +204,26 @@ impl Writer {
         let items = items.into_iter();
         self.length(items.len());
         items.fold(self, |writer, next| item(writer, next))
+    }
+
+    /// Ends a flexible structure that has no tagged fields.
+    pub(crate) fn end(&mut self) -> &mut Self {
+        self.varint(0);
+        self
+    }
+
+    /// Ends a flexible structure with one tagged field, if there is a value for it.
+    pub(crate) fn end_with<T>(
+        &mut self,
+        tag: u32,
+        value: Option<T>,
+        write: impl FnOnce(&mut Self, T) -> &mut Self,
+    ) -> &mut Self {
+        let Some(value) = value else { return self.end() };
+        let field = write(&mut Self { bytes: Vec::new(), is_flexible: true }, value).finish();
+        [1, tag as usize, field.len()].into_iter().for_each(|number| self.varint(number));
+        self.bytes.extend(field);
+        self
     }
 
     pub(crate) fn finish(&mut self) -> Vec<u8> {

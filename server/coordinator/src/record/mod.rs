@@ -5,6 +5,7 @@
 
 mod classic;
 mod codec;
+mod consumer;
 mod offset;
 
 use uuid::Uuid;
@@ -12,6 +13,7 @@ use uuid::Uuid;
 pub(crate) use self::classic::{ClassicRecord, ClassicRecordMember};
 pub use self::codec::Unreadable;
 pub(crate) use self::codec::{Read, Reader, Writer};
+pub(crate) use self::consumer::ConsumerRecord;
 use crate::{Committed, Text};
 
 /// The record header that has the id of an offset's topic. Kafka keeps that in version 4 of the
@@ -36,6 +38,13 @@ pub struct Entry<Bytes = Vec<u8>> {
 pub(crate) enum Record {
     Offset { topic: Text, partition: i32, committed: Option<Committed> },
     Classic(Option<ClassicRecord>),
+    Consumer(ConsumerRecord),
+}
+
+impl From<ConsumerRecord> for Record {
+    fn from(record: ConsumerRecord) -> Self {
+        Self::Consumer(record)
+    }
 }
 
 impl Record {
@@ -51,10 +60,12 @@ impl Record {
                 value: record.as_ref().map(ClassicRecord::encode),
                 topic_id: None,
             },
+            Self::Consumer(record) => record.encode(group),
         }
     }
 
-    /// Gives the group's id too. `None` is a type for a kind of group that is not served.
+    /// Gives the group's id too. `None` is a type that is not needed, or is for a kind of group
+    /// that is not served.
     pub(crate) fn decode(entry: Entry<&[u8]>) -> Read<Option<(&str, Self)>> {
         let (kind, mut key) = Reader::versioned(entry.key)?;
         let group = key.str()?;
@@ -68,7 +79,10 @@ impl Record {
                     .transpose()?,
             },
             CLASSIC_GROUP => Self::Classic(entry.value.map(ClassicRecord::decode).transpose()?),
-            _ => return Ok(None),
+            _ => match ConsumerRecord::decode(kind, key, entry.value)? {
+                Some(record) => Self::Consumer(record),
+                None => return Ok(None),
+            },
         };
         Ok(Some((group, record)))
     }

@@ -9,6 +9,7 @@ mod commands;
 mod compaction;
 mod compression;
 mod connections;
+mod consumer_groups;
 mod damage;
 mod describe;
 mod fetch;

@@ -13,11 +13,11 @@ use crate::differential::probe::{Probe, versions};
 
 scenarios!(create_partitions: every_version, refusals);
 
-fn to(name: &str, count: i32) -> CreatePartitionsTopic {
+pub(super) fn to(name: &str, count: i32) -> CreatePartitionsTopic {
     CreatePartitionsTopic::default().with_name(text(name)).with_count(count).with_assignments(None)
 }
 
-fn growing(topics: impl Into<Vec<CreatePartitionsTopic>>) -> CreatePartitionsRequest {
+pub(super) fn growing(topics: impl Into<Vec<CreatePartitionsTopic>>) -> CreatePartitionsRequest {
     CreatePartitionsRequest::default().with_topics(topics.into()).with_timeout_ms(30_000)
 }
 

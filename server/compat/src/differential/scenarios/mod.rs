@@ -28,6 +28,9 @@ mod batch;
 mod commits;
 mod configs;
 mod connection;
+mod consumer;
+mod consumer_admin;
+mod consumer_heartbeat;
 mod coordinators;
 mod create_partitions;
 mod create_topics;
@@ -42,6 +45,7 @@ mod join_group;
 mod member;
 mod membership;
 mod metadata;
+mod migration;
 mod offsets;
 mod offsets_topic;
 mod produce;
@@ -66,6 +70,9 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
         commits::SCENARIOS,
         group_admin::SCENARIOS,
         offsets_topic::SCENARIOS,
+        consumer_heartbeat::SCENARIOS,
+        consumer_admin::SCENARIOS,
+        migration::SCENARIOS,
         create_partitions::SCENARIOS,
         configs::SCENARIOS,
         describe::SCENARIOS,

@@ -31,7 +31,7 @@ fn as_a_topic(probe: &mut Probe) -> Result<()> {
 }
 
 /// Follows one group's records, in a partition that other groups may share.
-struct Tail {
+pub(super) struct Tail {
     group: GroupId,
     partition: i32,
     next: i64,
@@ -39,7 +39,7 @@ struct Tail {
 
 impl Tail {
     /// The partition is the one that Kafka documents, by Java's hash of the id.
-    fn of(probe: &mut Probe, group: &GroupId) -> Result<Self> {
+    pub(super) fn of(probe: &mut Probe, group: &GroupId) -> Result<Self> {
         let hash = group
             .encode_utf16()
             .fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
@@ -55,13 +55,13 @@ impl Tail {
     }
 
     /// Notes the records written since the last time.
-    fn note(&mut self, probe: &mut Probe, label: &str) -> Result<()> {
+    pub(super) fn note(&mut self, probe: &mut Probe, label: &str) -> Result<()> {
         let records = self.read(probe)?;
         probe.note(label, BY_NAME, &records);
         Ok(())
     }
 
-    fn read(&mut self, probe: &mut Probe) -> Result<Vec<Raw>> {
+    pub(super) fn read(&mut self, probe: &mut Probe) -> Result<Vec<Raw>> {
         settle(probe, &self.group)?;
         let id = [&(self.group.len() as u16).to_be_bytes(), self.group.as_bytes()].concat();
         let (end, mut records) = (self.end(probe)?, Vec::new());

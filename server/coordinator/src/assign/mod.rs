@@ -1,6 +1,8 @@
 //! The assignors of the consumer protocol. They know members by number, and nothing of epochs.
 
 mod range;
+#[cfg(test)]
+mod tests;
 mod uniform;
 
 use std::collections::{BTreeMap, BTreeSet};

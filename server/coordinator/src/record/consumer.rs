@@ -135,7 +135,8 @@ fn write_target(out: &mut Writer, target: &Partitions) {
 }
 
 fn read_target(value: &mut Reader) -> Read<Partitions> {
-    Ok(read_claims(value, 0)?.into_keys().collect())
+    let target = read_claims(value, 0)?.into_keys().collect();
+    value.end(|_, _| Ok(())).map(|()| target)
 }
 
 fn write_holding(out: &mut Writer, holding: &Holding) {
@@ -160,6 +161,7 @@ fn read_holding(value: &mut Reader) -> Read<Holding> {
     };
     let assigned = read_claims(value, epoch.max(0))?;
     let revoking = read_claims(value, epoch.max(0))?;
+    value.end(|_, _| Ok(()))?;
     Ok(Holding { epoch, previous_epoch, progress, assigned, revoking })
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Desk {
     pub(crate) log: Vec<Entry>,
     pub(crate) answers: BTreeMap<Ticket, Answer>,
     pub(crate) ms: i64,
-    image: Image,
+    pub(crate) image: Image,
     issued: u64,
 }
 
@@ -68,6 +68,13 @@ impl Desk {
         let partitions = vec![partition; PARTITIONS as usize];
         let topic = Topic { name: name.into(), id, settings: BTreeMap::new(), partitions };
         self.image = self.image.replay(&[Record::TopicCreated(Arc::new(topic))]).unwrap();
+    }
+
+    pub(crate) fn grow_topic(&mut self, name: &str, by: usize) {
+        let topic = self.image.topic(name).unwrap();
+        let partitions = vec![topic.partitions[0].clone(); by];
+        self.image =
+            self.image.replay(&[Record::PartitionsAdded { topic: topic.id, partitions }]).unwrap();
     }
 
     /// The coordinator is not told.

@@ -16,10 +16,12 @@ fn keep_alive(
     generation: i32,
     ms: i64,
 ) -> skidway_coordinator::Result<()> {
-    (0..ms / 1000).fold(Ok(()), |_, _| {
+    let mut last = Ok(());
+    for _ in 0..ms / 1000 {
         desk.wait(1000);
-        desk.heartbeat(member, generation)
-    })
+        last = desk.heartbeat(member, generation);
+    }
+    last
 }
 
 #[test]

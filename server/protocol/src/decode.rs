@@ -5,7 +5,7 @@ use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::{Decodable, VersionRange};
 
 use crate::api::Api;
-use crate::{Cause, Request, ShapeError, shape};
+use crate::{Cause, Request, ShapeError, list_offsets_v0, shape};
 
 /// The API key, its version and the correlation id, which start every header.
 const FIXED_HEADER_BYTES: usize = 8;
@@ -57,7 +57,8 @@ pub fn check(mut frame: Bytes) -> Result<Checked, DecodeError> {
 
     let served = Api::with_key(key).ok_or(DecodeError::UnknownApi(key))?;
     let api = served.key;
-    if !(served.versions.min..=served.versions.max).contains(&version) {
+    let in_range = (served.versions.min..=served.versions.max).contains(&version);
+    if !in_range && !list_offsets_v0::is(api, version) {
         return Err(match api {
             ApiKey::ApiVersions => {
                 DecodeError::UnknownApiVersionsVersion { correlation_id, version }
@@ -84,7 +85,11 @@ impl Checked {
         let bad_value = |source| DecodeError::Value { api, version, source };
         let header = RequestHeader::decode(&mut frame, api.request_header_version(version))
             .map_err(|cause| bad_value(cause.into()))?;
-        let request = (served.decode)(&mut frame, version).map_err(bad_value)?;
+        let request = if list_offsets_v0::is(api, version) {
+            list_offsets_v0::decode(&mut frame).map_err(bad_value)?
+        } else {
+            (served.decode)(&mut frame, version).map_err(bad_value)?
+        };
         debug_assert!(frame.is_empty(), "the shape of {api:?} v{version} differs from its decoder");
         Ok(Decoded { header, request })
     }

@@ -10,12 +10,14 @@
 mod api;
 mod decode;
 mod frame;
+mod list_offsets_v0;
 mod reply;
 mod shape;
 
 pub use api::{Request, advertised_apis, api_versions_fallback};
 pub use decode::{Checked, DecodeError, Decoded, check, decode};
 pub use frame::{FrameSizeError, SIZE_PREFIX_BYTES, frame_size};
+pub use list_offsets_v0::encode_list_offsets_v0;
 pub use reply::{EncodeError, EncodedList, Reply, encode, encode_fetch};
 pub use shape::{ELEMENT_BYTES, Fault, MAX_ELEMENTS, ShapeError};
 

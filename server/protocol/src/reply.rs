@@ -18,6 +18,14 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Puts the size before a header and a body.
+    pub(crate) fn framing(contents: Bytes) -> Result<Self, EncodeError> {
+        let size = contents.len();
+        let prefix = i32::try_from(size).or(Err(EncodeError::TooLarge(size)))?;
+        let prefix = Bytes::copy_from_slice(&prefix.to_be_bytes());
+        Ok(Self { chunks: vec![prefix, contents], len: SIZE_PREFIX_BYTES + size })
+    }
+
     /// The bytes in all chunks together.
     #[expect(clippy::len_without_is_empty, reason = "a reply always has a header")]
     pub fn len(&self) -> usize {

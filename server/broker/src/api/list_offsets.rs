@@ -9,6 +9,7 @@ use kafka_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
 };
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use skidway_protocol::encode_list_offsets_v0;
 use skidway_storage::Found;
 use skidway_storage::batch::NO_TIMESTAMP;
 
@@ -31,7 +32,8 @@ enum Wanted {
 impl Wanted {
     fn parse(timestamp: i64, version: i16) -> Result<Self, ResponseError> {
         match (timestamp, version) {
-            (0.., _) => Ok(Self::AtOrAfter(timestamp)),
+            // In version 0 a time asks for the segments older than it, which is not served.
+            (0.., 1..) => Ok(Self::AtOrAfter(timestamp)),
             (-1, _) => Ok(Self::Latest),
             // With no tiered storage, the earliest local offset is the earliest.
             (-2, _) | (-4, 8..) => Ok(Self::Earliest),
@@ -79,7 +81,11 @@ pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outco
     let topics = by_topic(partitions).map(|(name, partitions)| {
         ListOffsetsTopicResponse::default().with_name(name).with_partitions(partitions)
     });
-    call.reply(&ListOffsetsResponse::default().with_topics(topics.collect()))
+    let response = ListOffsetsResponse::default().with_topics(topics.collect());
+    match call.version {
+        0 => Ok(encode_list_offsets_v0(call.correlation_id, &response)?.into()),
+        _ => call.reply(&response),
+    }
 }
 
 async fn find(

@@ -1,6 +1,7 @@
 //! ListOffsets: the ends of a log, and looking a record up by its time.
 
-use kafka_protocol::ResponseError::UnknownTopicOrPartition;
+use bytes::BufMut;
+use kafka_protocol::ResponseError::{UnknownTopicOrPartition, UnsupportedVersion};
 use skidway_client::Topic;
 use skidway_client::request::{self, EARLIEST, LATEST, MAX_TIMESTAMP};
 use skidway_harness::Broker;
@@ -116,4 +117,38 @@ fn an_unknown_topic_or_partition_is_reported() {
         let found = client.list_offset(topic, partition, LATEST);
         assert_eq!((outcome(found.error_code), found.offset), (Err(UnknownTopicOrPartition), -1));
     }
+}
+
+/// No library at hand has this version, so both frames are spelled out.
+#[test]
+fn version_0_gives_the_ends_of_a_log_and_refuses_times() {
+    let (_broker, mut client) = start(setup());
+    let topic = client.create("t", 3, &[KEEP_FOREVER]);
+    for partition in 0..3 {
+        client.produce(&topic, partition, &batches::timed(Codec::None, &[2, 4, 6])).unwrap();
+    }
+    let cases = [
+        (LATEST, Ok(3)),
+        (EARLIEST, Ok(0)),
+        (4, Err(UnsupportedVersion)),
+        (LATEST, Err(UnknownTopicOrPartition)),
+    ];
+
+    let four_partitions_of_t = b"\0\0\0\x01\0\x01t\0\0\0\x04";
+    let (key_and_version, correlation_id, no_client_or_replica) =
+        (b"\0\x02\0\0", b"1234", [255; 6]);
+    let mut request =
+        [key_and_version, correlation_id, &no_client_or_replica[..], four_partitions_of_t].concat();
+    let mut expected = [&correlation_id[..], four_partitions_of_t].concat();
+    for (partition, (timestamp, answer)) in (0..).zip(cases) {
+        request.put_i32(partition);
+        request.put_i64(timestamp);
+        request.put_i32(1);
+        expected.put_i32(partition);
+        expected.put_i16(answer.err().map_or(0, |error| error.code()));
+        expected.put_i32(answer.is_ok().into());
+        answer.into_iter().for_each(|offset| expected.put_i64(offset));
+    }
+    client.send_raw(&[&(request.len() as i32).to_be_bytes(), &request[..]].concat()).unwrap();
+    assert_eq!(client.receive_raw().unwrap(), expected);
 }

@@ -42,7 +42,7 @@ fn a_size_prefix_is_allowed_up_to_the_limit_and_explained_past_it() {
 }
 
 #[test]
-fn exactly_the_advertised_versions_are_served_but_for_produce_before_v3() {
+fn exactly_the_advertised_versions_are_served_but_for_old_produce_and_list_offsets() {
     for api in advertised_apis() {
         let key = ApiKey::try_from(api.api_key).unwrap();
         for version in -1..=api.max_version + 1 {
@@ -53,7 +53,9 @@ fn exactly_the_advertised_versions_are_served_but_for_produce_before_v3() {
             );
             let advertised = (api.min_version..=api.max_version).contains(&version);
             let only_advertised = key == ApiKey::Produce && version < 3;
-            assert_eq!(refused, !advertised || only_advertised, "{key:?} v{version}");
+            let only_served = key == ApiKey::ListOffsets && version == 0;
+            let served = (advertised && !only_advertised) || only_served;
+            assert_eq!(refused, !served, "{key:?} v{version}");
         }
     }
     let produce = advertised_apis().into_iter().find(|api| api.api_key == ApiKey::Produce as i16);

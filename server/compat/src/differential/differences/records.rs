@@ -5,6 +5,9 @@ differences! {
         "connection::unserved_requests", "ShareGroupDescribe": "true" => "closed";
         "connection::api_versions", "transaction.version": "2" => "null";
     }
+    "ListOffsets v0" {
+        "connection::unserved_requests", "ListOffsets, too old": "closed" => "true";
+    }
     "Newest versions" {
         "connection::api_versions", "the range of ListOffsets": "max_version: 11" => "max_version: 10";
         "connection::api_versions", "the range of OffsetCommit": "max_version: 10" => "max_version: 9";

@@ -61,6 +61,7 @@ pub(crate) const LIST_OFFSETS: Shape = {
         field("partition_index", INT32),
         field("current_leader_epoch", INT32).since(4),
         field("timestamp", INT64),
+        field("max_num_offsets", INT32).until(0),
     ]);
     const TOPIC: Shape = Struct(&[field("name", Text), field("partitions", Array(&PARTITION))]);
     Struct(&[

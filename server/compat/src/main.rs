@@ -1,13 +1,17 @@
 //! Tests of Skidway with Kafka's clients, Kafka's tools and Kafka itself.
 //!
-//! They need Java, Python and kcat, so they are a program of their own and no part of
+//! They need Go, Java, Node.js and Python, so they are a program of their own and no part of
 //! `cargo test`. The script `run` fetches the clients and starts it.
 
 mod batches;
+mod burrow;
 mod clients;
 mod differential;
+mod group;
+mod inspect;
 mod rig;
 mod segments;
+mod tools;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -30,15 +34,24 @@ struct Options {
     tests: Arguments,
 }
 
+/// Tests spend much of their time waiting for a client's timers, so this is above the CPUs that
+/// they need.
+const TESTS_AT_ONCE: usize = 4;
+
 /// A test's name, and the test.
 type Test = (String, Box<dyn FnOnce(&Rig) -> Result<()> + Send>);
 
 fn main() -> Result<ExitCode> {
-    let Options { answers, control, tests: arguments } = Options::parse();
+    let Options { answers, control, tests: mut arguments } = Options::parse();
+    arguments.test_threads.get_or_insert(TESTS_AT_ONCE);
     skidway_bench::wait::catch_signals()?;
     let rig = Arc::new(Rig::new(control)?);
 
-    let tests = differential::tests(answers).chain(clients::tests()).chain(segments::tests());
+    let tests = differential::tests(answers)
+        .chain(clients::tests())
+        .chain(tools::tests())
+        .chain(segments::tests())
+        .chain(burrow::tests());
     let trials = tests.map(|(name, test)| {
         let rig = Arc::clone(&rig);
         Trial::test(name, move || test(&rig).map_err(|error| format!("{error:#}").into()))

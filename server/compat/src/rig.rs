@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::fmt::Debug;
+use std::io::{Seek, Write};
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::OnceLock;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use skidway_bench::{Broker, Jvm, Kafka, Launch, Skidway};
+use anyhow::{Context, Result, anyhow, bail};
+use skidway_bench::{Broker, Jvm, Kafka, Launch, Process, Skidway, wait};
 
 /// What both brokers start with, unless a test gives another value.
 const SETTINGS: &[(&str, &str)] = &[
@@ -21,10 +25,15 @@ const SETTINGS: &[(&str, &str)] = &[
 /// So that requests cross between cores on any machine.
 const TWO_CORES: (&str, &str) = ("skidway.cores", "2");
 
+/// Only a hung program takes this long, however busy the machine.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+
 pub(crate) struct Rig {
     pub(crate) kafka: Kafka,
     /// Whether a second Kafka stands in for Skidway.
     pub(crate) control: bool,
+    /// Where `clients/install` puts what it fetches and builds.
+    pub(crate) built: PathBuf,
     /// In the build directory, because `/tmp` may be a file system without O_DIRECT.
     dir: PathBuf,
     reference: OnceLock<Result<Broker>>,
@@ -38,6 +47,7 @@ impl Rig {
         Ok(Self {
             kafka: Kafka::fetch(Jvm::Light)?,
             control,
+            built: target.join("compat"),
             dir: target.join("tmp"),
             reference: OnceLock::new(),
             subject: OnceLock::new(),
@@ -82,4 +92,40 @@ fn started(broker: &Result<Broker>) -> Result<&Broker> {
 /// Adds the end of the broker's log to an error, since the cause is often there.
 pub(crate) fn with_log<T>(broker: &Broker, result: Result<T>) -> Result<T> {
     result.map_err(|error| anyhow!("{error:#}\n{}", broker.last_words()))
+}
+
+/// Runs a program to a successful end, and returns what it printed.
+pub(crate) fn run(name: &str, command: &mut Command, input: &str) -> Result<String> {
+    let mut stdin = tempfile::tempfile()?;
+    stdin.write_all(input.as_bytes())?;
+    stdin.rewind()?;
+    let mut process = Process::spawn(name, command.stdin(stdin), None)?;
+    match process.wait(PATIENCE) {
+        Ok(()) => process.stdout(),
+        // A stack trace pushes the cause out of the last few lines.
+        Err(error) => bail!("{:.2000}{:.2000}{error:#}", process.stdout()?, process.stderr()?),
+    }
+}
+
+/// The program must have failed, and said this.
+pub(crate) fn refusal(outcome: Result<String>, words: &str) -> Result<()> {
+    match outcome {
+        Ok(output) => bail!("expected a refusal with {words:?}, but it succeeded: {output}"),
+        Err(error) if error.to_string().contains(words) => Ok(()),
+        Err(error) => Err(error.context(format!("expected a refusal with {words:?}"))),
+    }
+}
+
+/// Looks until it sees what is wanted. If it never does, the error shows the last thing seen.
+pub(crate) fn eventually<T: Debug>(
+    what: &str,
+    mut look: impl FnMut() -> Result<T>,
+    wanted: impl Fn(&T) -> bool,
+) -> Result<T> {
+    let mut last = None;
+    let seen = wait::until(what, PATIENCE, || {
+        last = Some(look()?);
+        Ok(last.take_if(|seen| wanted(seen)))
+    });
+    seen.map_err(|error| anyhow!("{error:#}\nLast seen: {last:?}"))
 }

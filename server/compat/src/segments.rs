@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use kafka_protocol::messages::FetchRequest;
@@ -14,9 +13,8 @@ use skidway_storage::batch::{Builder, Codec, batches};
 
 use crate::Test;
 use crate::batches::now_ms;
-use crate::rig::{Rig, with_log};
+use crate::rig::{PATIENCE, Rig, with_log};
 
-const PATIENCE: Duration = Duration::from_secs(120);
 /// The least that Kafka allows.
 const SEGMENT_BYTES: usize = 1 << 20;
 /// Enough to roll twice, since random values do not compress.

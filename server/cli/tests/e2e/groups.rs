@@ -298,8 +298,7 @@ fn groups_start_afresh_once_the_offsets_topic_is_deleted() {
 fn what_a_start_must_read_follows_the_live_offsets_not_the_history() {
     const PARTITIONS: i32 = 200;
     const COMMITS: i64 = 1500;
-    let (broker, mut client, topic) =
-        start(group_setup().set("offsets.topic.segment.bytes", MIB), PARTITIONS);
+    let (broker, mut client, topic) = start(group_setup(), PARTITIONS);
     for offset in 1..=COMMITS {
         assert_eq!(accepted(client.ask(&commit("g", &topic, PARTITIONS, offset))), Ok(()));
     }

@@ -19,6 +19,6 @@ pub(super) fn settings() -> Vec<Setting> {
         Setting::new("offsets.retention.check.interval.ms", LONG.milliseconds().at_least(1)).default("600000").about("How often to look for such offsets."),
         Setting::new("offsets.topic.num.partitions", INT.between(1, 10_000)).default("50").about("The partitions that `__consumer_offsets` is created with."),
         Setting::new("offsets.topic.replication.factor", SHORT.at_least(1)).default("3").about("Its replicas, or as many as there are brokers."),
-        Setting::new("offsets.topic.segment.bytes", INT.bytes().at_least(MIB)).default("4194304").about("Its segment size. A start reads what is not yet compacted, so this is far below Kafka's 100 MiB."),
+        Setting::new("offsets.topic.segment.bytes", INT.bytes().at_least(MIB)).default("1048576").about("Its segment size. A start reads what is not yet compacted, so this is far below Kafka's 100 MiB."),
     ]
 }

@@ -74,6 +74,6 @@ differences! {
         "configs::broker_defaults", "log.preallocate": "\"false\"" => "\"true\"";
         "configs::broker_defaults", "socket.receive.buffer.bytes": "102400" => "-1";
         "configs::broker_defaults", "socket.send.buffer.bytes": "102400" => "-1";
-        "configs::broker_defaults", "offsets.topic.segment.bytes": "104857600" => "4194304";
+        "configs::broker_defaults", "offsets.topic.segment.bytes": "104857600" => "1048576";
     }
 }

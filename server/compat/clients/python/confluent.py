@@ -5,7 +5,7 @@ from threading import Thread
 
 import lines
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
-from confluent_kafka.admin import (
+from confluent_kafka.admin import (  # type: ignore[attr-defined]  # It has no __all__.
     AdminClient,
     AlterConfigOpType,
     ConfigEntry,

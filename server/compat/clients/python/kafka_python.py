@@ -4,6 +4,7 @@ import signal
 import sys
 from contextlib import suppress
 from threading import Thread, get_ident
+from typing import Literal
 
 import lines
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -12,18 +13,25 @@ from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssi
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 ASSIGNORS = {"eager": RangePartitionAssignor, "cooperative": CooperativeStickyAssignor}
+CODECS: dict[str, Literal["gzip", "snappy", "lz4", "zstd"] | None] = {
+    "none": None,
+    "gzip": "gzip",
+    "snappy": "snappy",
+    "lz4": "lz4",
+    "zstd": "zstd",
+}
 
 
 def produce(broker: str, topic: str, codec: str) -> None:
-    producer = KafkaProducer(
-        bootstrap_servers=broker, compression_type=None if codec == "none" else codec
-    )
+    producer = KafkaProducer(bootstrap_servers=broker, compression_type=CODECS[codec])
     deliveries = [
         producer.send(topic, partition=partition, key=key, value=value, headers=headers)
         for partition, key, value, headers in lines.read()
     ]
+    producer.flush()
     for delivery in deliveries:
-        delivery.get()
+        if not delivery.succeeded():
+            raise delivery.exception
     producer.close()
 
 

@@ -28,8 +28,9 @@ impl Loader {
                 })
             }
             Record::Classic(record) => change(groups, id, Group::is_blank, |group| {
-                group.membership =
-                    Membership::Classic(record.map(ClassicGroup::from).unwrap_or_default())
+                group.membership = Membership::Classic(Box::new(
+                    record.map(ClassicGroup::from).unwrap_or_default(),
+                ))
             }),
             Record::Consumer(record) => {
                 let is_blank = |stored: &StoredGroup| *stored == StoredGroup::default();

@@ -36,14 +36,14 @@ pub struct Listing {
 
 #[derive(Debug)]
 pub(crate) enum Membership {
-    Classic(ClassicGroup),
+    Classic(Box<ClassicGroup>),
     Consumer(Box<ConsumerGroup>),
 }
 
 /// That of a group that has only offsets.
 impl Default for Membership {
     fn default() -> Self {
-        Self::Classic(ClassicGroup::default())
+        Self::Classic(Box::default())
     }
 }
 
@@ -273,7 +273,7 @@ impl Membership {
             turn.write(Record::Classic(Some(record.clone())));
             let mut group = ClassicGroup::from(record);
             group.succeed(turn, &ids);
-            *self = Self::Classic(group);
+            *self = Self::Classic(Box::new(group));
         } else if !ids.is_empty() {
             group.expel(turn, &ids);
         }

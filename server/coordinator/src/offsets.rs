@@ -110,7 +110,7 @@ impl Offsets {
             }
             // A full coordinator still lets its groups move on.
             if self.bytes + size(turn.group, &topic, &metadata) > most_bytes
-                && self.get(&topic, partition).is_none()
+                && self.get(&topic, partition).is_none_or(|old| old.metadata.len() < metadata.len())
             {
                 return Err(Error::InvalidCommitOffsetSize);
             }

@@ -310,6 +310,21 @@ fn the_cleaner_keeps_to_its_rate_and_a_stop_ends_its_pass_at_once_and_for_good()
     }
 }
 
+#[test]
+fn switching_compaction_off_ends_a_pass_with_nothing_more_removed() {
+    for minutes in [1, 7, 12, 16] {
+        let mut single = Single::new(minutes.into(), |machine| {
+            machine.shard.cleaner.as_mut().unwrap().bytes_per_second = 100.0;
+        });
+        let value = "x".repeat(15_000);
+        single.write(&[&format!("a={value}"), &format!("a={value}")]);
+        single.compact(THOROUGH, minutes * MINUTE);
+        single.configure(|log| log.compaction = None);
+        single.wait(60 * MINUTE);
+        assert_eq!((single.records().len(), single.has_draft()), (2, false));
+    }
+}
+
 /// Six sealed segments that become two, with the journal still holding all of them.
 fn about_to_be_cleaned(seed: u64) -> Single {
     let mut single = Single::new(seed, segment_for_each_batch);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kafka_protocol::ResponseError::NotCoordinator;
+use kafka_protocol::ResponseError::{CoordinatorNotAvailable, NotCoordinator};
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{GroupId, ListGroupsRequest, ListGroupsResponse};
 use skidway_coordinator::OFFSETS_TOPIC;
@@ -26,7 +26,11 @@ pub(super) async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Outcom
     let has_state = filter(request.states_filter.iter().map(|state| state.trim()));
     let has_type = filter(request.types_filter.iter().map(|kind| kind.as_str()));
     let mut groups = Vec::new();
-    // As in Kafka, the groups of a partition that is offline are left out.
+    // A list that silently lacks a damaged partition's groups would hide their lag.
+    let failure = listings
+        .iter()
+        .find_map(|it| it.as_ref().err().filter(|&&it| it == CoordinatorNotAvailable));
+    let response = ListGroupsResponse::default().with_error_code(failure.map_or(0, |it| it.code()));
     for listing in listings.into_iter().flatten() {
         let wanted =
             listing.into_iter().filter(|group| has_state(group.state) && has_type(group.kind));
@@ -39,7 +43,7 @@ pub(super) async fn handle(call: Call<'_>, request: ListGroupsRequest) -> Outcom
         }));
         yield_if_needed().await;
     }
-    large_reply(call, &ListGroupsResponse::default().with_groups(groups)).await
+    large_reply(call, &response.with_groups(groups)).await
 }
 
 /// An empty filter passes everything. Case does not matter.

@@ -280,6 +280,8 @@ fn damage_takes_one_partitions_groups_offline_and_never_gives_an_old_offset() {
     let (broker, mut client) = crate::rig::start(setup);
     assert_eq!(committed(&mut client, "a"), Err(CoordinatorNotAvailable));
     assert_eq!(committed(&mut client, "b"), Ok(vec![3]));
+    let listed = client.ask(&kafka_protocol::messages::ListGroupsRequest::default());
+    assert_eq!((listed.error_code, listed.groups.len()), (CoordinatorNotAvailable.code(), 1));
     assert_mentions(&broker.stderr(), &["some groups are offline", segment.to_str().unwrap()]);
 }
 

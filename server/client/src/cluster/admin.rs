@@ -47,7 +47,7 @@ impl Cluster {
         let request = CreateTopicsRequest::default()
             .with_topics(vec![topic])
             .with_timeout_ms(self.request_timeout_ms());
-        self.retrying(|cluster| {
+        self.changing(|cluster| {
             let result = only(cluster.ask_controller(&request)?.topics)?;
             check_with(result.error_code, &result.error_message)
         })?;
@@ -58,7 +58,7 @@ impl Cluster {
         let request = DeleteTopicsRequest::default()
             .with_topic_names(vec![TopicName(text(name))])
             .with_timeout_ms(self.request_timeout_ms());
-        self.retrying(|cluster| {
+        self.changing(|cluster| {
             let result = only(cluster.ask_controller(&request)?.responses)?;
             check_with(result.error_code, &result.error_message)
         })
@@ -84,7 +84,7 @@ impl Cluster {
             .with_topics(vec![topic])
             .with_timeout_ms(self.request_timeout_ms())
             .with_validate_only(dry);
-        self.retrying(|cluster| {
+        self.changing(|cluster| {
             let result = only(cluster.ask_controller(&request)?.results)?;
             check_with(result.error_code, &result.error_message)
         })

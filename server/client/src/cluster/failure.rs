@@ -17,6 +17,8 @@ pub enum Failure {
     Unsupported { address: String, api: ApiKey },
     #[error("{} ({code})", message.as_deref().unwrap_or(meaning(*code)))]
     Refused { code: ResponseError, message: Option<String> },
+    #[error("{0}; an earlier attempt went unanswered, and may have made the change")]
+    InDoubt(Box<Failure>),
     #[error("the broker's answer left it out")]
     Unanswered,
     #[error("the group's leader sent an assignment that cannot be read")]
@@ -27,7 +29,11 @@ pub enum Failure {
 
 impl Failure {
     pub fn is(&self, wanted: ResponseError) -> bool {
-        matches!(self, Self::Refused { code, .. } if *code == wanted)
+        match self {
+            Self::Refused { code, .. } => *code == wanted,
+            Self::InDoubt(refusal) => refusal.is(wanted),
+            _ => false,
+        }
     }
 
     /// Whether the same request may succeed later, or at another broker.

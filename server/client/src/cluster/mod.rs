@@ -92,6 +92,23 @@ impl Cluster {
         }
     }
 
+    /// Like [`Self::retrying`], for a change that is refused once it has been made.
+    pub(crate) fn changing(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut is_in_doubt = false;
+        self.retrying(|cluster| match attempt(cluster) {
+            Err(refusal @ Failure::Refused { .. }) if is_in_doubt && !refusal.is_transient() => {
+                Err(Failure::InDoubt(Box::new(refusal)))
+            }
+            outcome => outcome.inspect_err(|failure| {
+                is_in_doubt |= matches!(failure, Failure::Unreachable { .. })
+                    || failure.is(ResponseError::RequestTimedOut);
+            }),
+        })
+    }
+
     /// Tries each known broker once, starting with the last that answered.
     fn ask_any<R: Spoken>(&mut self, request: &R) -> Result<R::Response, Failure> {
         let learned = self.brokers.values().filter(|address| !self.bootstrap.contains(address));

@@ -124,7 +124,7 @@ impl Cluster {
 
     pub fn delete_group(&mut self, group: &str) -> Result<(), Failure> {
         let request = DeleteGroupsRequest::default().with_groups_names(vec![GroupId(text(group))]);
-        self.retrying(|cluster| {
+        self.changing(|cluster| {
             let response = cluster.ask_coordinator(group, &request, Duration::ZERO)?;
             check(only(response.results)?.error_code)
         })

@@ -53,7 +53,7 @@ impl ClassicGroup {
             State::Completing => {
                 let assignments = (self.leader.as_ref() == Some(id)).then_some(sync.assignments);
                 if assignments.iter().flat_map(BTreeMap::values).map(Bytes::len).sum::<usize>()
-                    > MAX_GROUP_BYTES
+                    > MAX_GROUP_BYTES.min(self.members.assigned_bytes() + turn.room)
                 {
                     return Err(Error::GroupMaxSizeReached);
                 }

@@ -61,10 +61,11 @@ impl ConsumerGroup {
             return;
         }
         self.resume(turn);
-        self.members.iter().for_each(|(id, member)| member.record(turn, id));
         turn.write(ConsumerRecord::AssignmentEpoch(Some((self.epoch, 0))));
         // The leader's assignment may have been any, and a rebalance may have been under way.
         self.begin_epoch(turn);
+        // Last, since a crash may keep only some of a large group's, and they need their group.
+        self.members.iter().for_each(|(id, member)| member.record(turn, id));
     }
 
     /// The classic group that it should become, if only classic members outlast those `leaving`.

@@ -21,10 +21,19 @@ impl Pattern {
 }
 
 /// Topics' names are ASCII, and `\w` is a thousand times larger with Unicode. But `\pL` needs it.
+/// Folding the case of one Unicode class takes milliseconds that no size limit counts, so that is
+/// never done. RE2 has no flag for Unicode.
 fn compile(source: &str) -> Result<Regex, regex::Error> {
+    let has_flag = |flag| {
+        let mut groups = source.split("(?").skip(1);
+        groups.any(|group| group.split([':', ')', '<']).next().is_some_and(|it| it.contains(flag)))
+    };
+    if has_flag('u') {
+        return Err(regex::Error::Syntax("unrecognized flag".into()));
+    }
     let mut builder = RegexBuilder::new(source);
     builder.size_limit(MAX_COMPILED_BYTES).octal(true);
-    builder.unicode(false).build().or_else(|_| builder.unicode(true).build())
+    builder.unicode(false).build().or_else(|_| builder.unicode(!has_flag('i')).build())
 }
 
 /// Spells out `\Q...\E`, which Java's `Pattern.quote` makes and the `regex` crate lacks.
@@ -57,7 +66,8 @@ mod tests {
             ("b.*", "bc", "abc"),
             (r"\Qa.b\E-\d", "a.b-1", "axb-1"),
             (r"a\\Q|x\.\Qy.", "x.y.", "x.yz"),
-            (r"(?i)\pL+", "Ab", "a1"),
+            ("(?i)(?P<user>[[:alpha:]]+)", "Ab", "a1"),
+            (r"\pL+", "Ab", "a1"),
             (r"\w{3,249}", "a_1", "a-1"),
         ] {
             let pattern = Pattern::new(source).unwrap();
@@ -68,7 +78,9 @@ mod tests {
     #[test]
     fn a_malformed_or_huge_pattern_is_refused() {
         let deep = format!("{}a{}", "(".repeat(10_000), ")".repeat(10_000));
-        for source in ["[", "a)|(b", "a\\", "(?=a)", "((a{100}){100}){100}", &deep] {
+        let slow = ["(?i)", "(?iu)"].map(|flags| flags.to_owned() + &r"\p{Any}{0}".repeat(3000));
+        let large = "((a{100}){100}){100}";
+        for source in ["[", "a)|(b", "a\\", "(?=a)", large, &deep, &slow[0], &slow[1]] {
             assert!(Pattern::new(source).is_err(), "{source}");
         }
     }

@@ -76,12 +76,27 @@ fn a_long_group_id_cannot_multiply_a_commit() {
 fn a_full_coordinator_takes_nothing_new_but_lets_its_groups_move_on() {
     let mut desk = Desk::new();
     let heavy = CommitOffset { metadata: "m".repeat(4096).into(), ..desk.offset("a", 0, 1) };
+    let ticket = desk.join(newcomer());
+    let leader = MemberRef { id: desk.joined(ticket).unwrap().member_id, instance_id: None };
+    let early = std::mem::replace(&mut desk.group, "light".into());
+    desk.commit_all(outsider(), vec![desk.offset("a", 0, 1)]).unwrap();
     let refused = (0..100_000).find(|group| {
         desk.group = group.to_string().into();
         desk.log.clear();
         desk.commit_all(outsider(), vec![heavy.clone()]) == Ok(vec![Err(InvalidCommitOffsetSize)])
     });
     assert!(refused.is_some() && desk.coordinator.bytes() < MAX_COORDINATOR_BYTES + 4096);
+
+    // What it has may not grow either.
+    desk.group = early;
+    let assignments = BTreeMap::from([(leader.id.clone(), vec![0; 8192].into())]);
+    let ticket = desk.sync(&leader, 1, assignments);
+    assert_eq!(desk.synced(ticket), Some(Err(GroupMaxSizeReached)));
+    desk.group = "light".into();
+    assert_eq!(
+        desk.commit_all(outsider(), vec![heavy.clone()]),
+        Ok(vec![Err(InvalidCommitOffsetSize)])
+    );
 
     desk.group = "0".into();
     assert_eq!(

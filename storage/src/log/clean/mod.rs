@@ -58,7 +58,7 @@ impl Log {
         match self.make_pass(settings).await {
             Ok(()) => self.consider_cleaning(),
             Err(error) if matches!(error, Error::Closed) || self.check().is_err() => {
-                return self.check();
+                self.check()?
             }
             Err(error) => {
                 tracing::error!(%error, "a log cannot be compacted, and will be tried again later");
@@ -74,6 +74,11 @@ impl Log {
         if self.state.borrow().settings.compaction.is_some() {
             self.shard.request_cleaning(self);
         }
+    }
+
+    /// Ends a pass once its topic is no longer to be compacted, before it swaps anything more in.
+    fn check_compacted(&self) -> Result<()> {
+        self.settings().compaction.map(drop).ok_or(Error::Closed)
     }
 
     async fn make_pass(self: &Rc<Self>, settings: CleanerSettings) -> Result<()> {

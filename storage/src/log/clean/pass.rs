@@ -111,6 +111,7 @@ impl Pass<'_> {
         let (cleaned, rest) = draft.finish();
         sink.write(rest).await?;
         sink.finish().await?;
+        self.log.check_compacted()?;
         Ok((cleaned, count))
     }
 }

@@ -74,6 +74,7 @@ impl<'a> Source<'a> {
         mut is_done: impl AsyncFnMut(&mut T) -> Result<bool>,
     ) -> Result<T> {
         while let Some(chunk) = self.next_chunk().await? {
+            self.throttle.log.check_compacted()?;
             let visit = visit.clone();
             let work = move || {
                 let visited =

@@ -115,6 +115,8 @@ impl Groups {
         self: &Rc<Self>,
         work: impl FnOnce(&mut Coordinator, Now<'_>, Ticket),
     ) -> Result<Answer> {
+        // A small request may have the whole group recorded.
+        self.replica.log.room().await;
         let (sender, answer) = oneshot::channel();
         let ticket = Ticket(self.tickets_issued.replace(self.tickets_issued.get() + 1));
         self.ask(|coordinator, now| {

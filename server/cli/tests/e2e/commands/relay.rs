@@ -22,6 +22,7 @@ struct State {
     produces: usize,
     /// The reply to every so manyth Produce is lost, with its connection.
     lose_every: Option<usize>,
+    lose_next: Option<ApiKey>,
 }
 
 impl Relay {
@@ -55,6 +56,10 @@ impl Relay {
         broker.kill()
     }
 
+    pub(super) fn lose_next(&self, api: ApiKey) {
+        self.state.lock().unwrap().lose_next = Some(api);
+    }
+
     pub(super) fn produces(&self) -> usize {
         self.state.lock().unwrap().produces
     }
@@ -69,7 +74,11 @@ fn carry(client: TcpStream, state: &Mutex<State>) -> Result<(), Error> {
         let request = client.receive_raw()?;
         broker.send_raw(&framed(&request))?;
         let reply = broker.receive_raw()?;
-        if request.starts_with(&(ApiKey::Produce as i16).to_be_bytes()) {
+        let is = |api: ApiKey| request.starts_with(&(api as i16).to_be_bytes());
+        if state.lock().unwrap().lose_next.take_if(|api| is(*api)).is_some() {
+            return Ok(());
+        }
+        if is(ApiKey::Produce) {
             let mut state = state.lock().unwrap();
             state.produces += 1;
             if state.lose_every.is_some_and(|count| state.produces.is_multiple_of(count)) {

@@ -1,9 +1,11 @@
 //! `skidway topic`.
 
+use kafka_protocol::messages::ApiKey;
 use serde_json::json;
 
+use super::relay::Relay;
 use super::run::rows;
-use super::start;
+use super::{setup, start};
 
 #[test]
 fn topics_are_created_listed_and_deleted() {
@@ -111,4 +113,14 @@ fn a_brokers_message_cannot_drive_the_terminal() {
     let ended = cli.run("topic create --topic t --config retention.ms=a\x1b[2J\u{9b}\nb");
     assert!(!ended.stderr.trim_end().contains(char::is_control), "{:?}", ended.stderr);
     ended.failure(&["retention.ms", "[2J"]);
+}
+
+#[test]
+fn a_change_whose_answer_was_lost_is_not_called_undone() {
+    let relay = Relay::new(None);
+    let _broker = relay.start(setup());
+    for (api, verb) in [(ApiKey::CreateTopics, "create"), (ApiKey::DeleteTopics, "delete")] {
+        relay.lose_next(api);
+        relay.cli().run(&format!("topic {verb} --topic t")).failure(&["may have made the change"]);
+    }
 }

@@ -28,6 +28,7 @@ pub struct DescribedConsumer {
     pub topics: Arc<BTreeSet<Text>>,
     /// Empty for none.
     pub pattern: Text,
+    /// With those that it has yet to let go of.
     pub assigned: Partitions,
     pub target: Partitions,
 }
@@ -57,7 +58,7 @@ impl ConsumerGroup {
                 client_host: profile.client_host,
                 topics: profile.subscription.names,
                 pattern: profile.subscription.pattern,
-                assigned: member.holding.assigned.keys().copied().collect(),
+                assigned: member.holding.partitions().copied().collect(),
                 target: member.target().clone(),
             }
         });

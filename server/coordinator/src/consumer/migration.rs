@@ -63,7 +63,9 @@ impl ConsumerGroup {
         self.resume(turn);
         turn.write(ConsumerRecord::AssignmentEpoch(Some((self.epoch, 0))));
         // The leader's assignment may have been any, and a rebalance may have been under way.
-        self.begin_epoch(turn);
+        // A fingerprint that cannot match has the next request begin an epoch.
+        self.fingerprint = !self.interest.fingerprint();
+        self.record_epoch(turn);
         // Last, since a crash may keep only some of a large group's, and they need their group.
         self.members.iter().for_each(|(id, member)| member.record(turn, id));
     }

@@ -33,7 +33,7 @@ use crate::record::ConsumerRecord;
 use crate::turn::Turn;
 use crate::{Caller, Commit, Error, MAX_GROUP_BYTES, MemberRef, Partitions, Result, Text};
 
-/// A member's epoch 0 means that it is joining, so a group's start above that.
+/// A member's epoch 0 means that it is joining, so a group's epochs start above that.
 const FIRST_EPOCH: i32 = 1;
 
 #[derive(Debug)]
@@ -145,9 +145,10 @@ impl ConsumerGroup {
             member.record(turn, id);
             self.members.insert(id.clone(), member);
         }
+        let is_unrecorded = self.epoch == FIRST_EPOCH && self.is_empty();
         let mut has_changed = false;
         if self.members.get(id).is_none_or(|member| member.profile != profile) {
-            let assignor = self.assignor(turn.settings);
+            let (assignor, has_a_vote) = (self.assignor(turn.settings), profile.classic.is_none());
             let old = self.members.remove(id);
             let subscription = old.as_ref().map(|old| &old.profile.subscription);
             if subscription != Some(&profile.subscription) {
@@ -157,12 +158,13 @@ impl ConsumerGroup {
             }
             turn.write(ConsumerRecord::Profile(id.clone(), Some(profile.clone())));
             self.members.insert(id.clone(), Member { profile, ..old.unwrap_or_default() });
-            has_changed |= assignor != self.assignor(turn.settings);
+            has_changed |= has_a_vote && assignor != self.assignor(turn.settings);
         }
         self.interest.follow(turn.now.image);
-        // A new group has yet to be recorded.
-        if has_changed || self.is_outdated() || self.epoch == FIRST_EPOCH {
+        if has_changed || self.is_outdated() {
             self.begin_epoch(turn);
+        } else if is_unrecorded {
+            self.record_epoch(turn);
         }
         self.assign_if_due(turn);
     }
@@ -175,6 +177,10 @@ impl ConsumerGroup {
     fn begin_epoch(&mut self, turn: &mut Turn<'_>) {
         self.epoch = self.epoch.checked_add(1).unwrap_or(FIRST_EPOCH + 1);
         self.fingerprint = self.interest.fingerprint();
+        self.record_epoch(turn);
+    }
+
+    fn record_epoch(&self, turn: &mut Turn<'_>) {
         turn.write(ConsumerRecord::Epoch(Some((self.epoch, self.fingerprint))));
     }
 

@@ -88,10 +88,11 @@ fn write_profile(out: &mut Writer, profile: &Profile) {
         .text(&profile.subscription.pattern)
         .i32(profile.rebalance_timeout_ms)
         .nullable_text(profile.assignor.as_deref())
-        .end_with(TAG, profile.classic.as_deref(), |out, classic| {
-            let is_present = 1;
-            out.i8(is_present)
-                .i32(classic.session_timeout_ms)
+        // Kafka takes a missing field for an empty classic profile, so null is spelled out.
+        .end_with(TAG, Some(profile.classic.as_deref()), |out, classic| {
+            out.i8(classic.is_some().into());
+            let Some(classic) = classic else { return out };
+            out.i32(classic.session_timeout_ms)
                 .array(&classic.protocols, |out, own| {
                     out.text(&own.name).bytes(&own.metadata).end()
                 })

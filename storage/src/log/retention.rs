@@ -111,7 +111,10 @@ impl Log {
         let runtime = &self.shard.host.runtime;
         // The size is only a guide, so a failure to get it need not stop the removal.
         let mut size = file.size().await.ok().flatten().unwrap_or(0);
-        while size > FREED_AT_ONCE_BYTES && self.check().is_ok() {
+        while size > FREED_AT_ONCE_BYTES
+            && self.check().is_ok()
+            && !self.shard.is_retention_behind()
+        {
             size = (size - 1) / FREED_AT_ONCE_BYTES * FREED_AT_ONCE_BYTES;
             let started = runtime.now();
             file.trim(BytePosition(size)).await?;

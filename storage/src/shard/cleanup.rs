@@ -20,9 +20,16 @@ impl Shared {
         let (runtime, mut wait) = (&self.host.runtime, self.settings.retention_delay);
         loop {
             self.while_healthy(runtime.sleep_until(runtime.now() + bounded(wait))).await?;
-            self.visit_each(self.all_logs(), Log::expire).await?;
             wait = self.settings.retention_interval;
+            self.retention_due.set(Some(runtime.now() + bounded(wait)));
+            self.visit_each(self.all_logs(), Log::expire).await?;
+            self.retention_due.set(None);
         }
+    }
+
+    /// Whether a round has outlasted its interval, so that producers may be filling the disk faster.
+    pub(crate) fn is_retention_behind(&self) -> bool {
+        self.retention_due.get().is_some_and(|due| self.host.runtime.now() > due)
     }
 
     pub(crate) fn request_cleaning(&self, log: &Rc<Log>) {

@@ -22,7 +22,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_lite::future;
 use tokio::sync::{Mutex, Notify};
@@ -77,6 +77,8 @@ pub(crate) struct Shared {
     to_reclaim: Agenda,
     to_checkpoint: Agenda,
     to_clean: Agenda,
+    /// While a round of retention runs, when it should have ended.
+    retention_due: Cell<Option<Instant>>,
     syncs: Syncs,
 }
 
@@ -105,6 +107,7 @@ impl Shard {
             to_reclaim: Agenda::new(Task::Reclaim),
             to_checkpoint: Agenda::new(Task::Checkpoint),
             to_clean: Agenda::new(Task::Clean),
+            retention_due: Cell::new(None),
             syncs: Syncs::new(),
         });
         shared.run(async |shard| shard.journal.prepare().await);

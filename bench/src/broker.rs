@@ -39,26 +39,54 @@ pub struct Broker {
     time_to_first_answer: Duration,
 }
 
-impl Broker {
-    /// Runs `command` and waits for its first answer. `address` is asked until it knows where.
-    pub(crate) fn start(
+/// A broker that has been launched. A node of a cluster answers only once the others run too.
+pub(crate) struct Starting {
+    process: Process,
+    home: Home,
+    name: &'static str,
+    command: Command,
+    cpu: Option<usize>,
+    launched: Instant,
+}
+
+impl Starting {
+    pub(crate) fn spawn(
         name: &'static str,
         mut command: Command,
         cpu: Option<usize>,
         home: Home,
-        address: impl Fn(&Process) -> Result<Option<SocketAddr>>,
     ) -> Result<Self> {
         let launched = Instant::now();
-        let mut process = Process::spawn(name, &mut command, cpu)?;
-        let address = first_answer(name, &mut process, address)?;
-        let time_to_first_answer = launched.elapsed();
-        Ok(Self { process, home, name, command, cpu, address, time_to_first_answer })
+        let process = Process::spawn(name, &mut command, cpu)?;
+        Ok(Self { process, home, name, command, cpu, launched })
     }
 
-    /// Kills it with SIGKILL, starts it on the same data and port, and waits for its first answer.
+    /// Waits for its first answer. `address` is asked until it knows where.
+    pub(crate) fn answering_at(
+        self,
+        address: impl Fn(&Process) -> Result<Option<SocketAddr>>,
+    ) -> Result<Broker> {
+        let Self { mut process, home, name, command, cpu, launched } = self;
+        let address = first_answer(name, &mut process, address)?;
+        let time_to_first_answer = launched.elapsed();
+        Ok(Broker { process, home, name, command, cpu, address, time_to_first_answer })
+    }
+}
+
+impl Broker {
+    /// Kills it with SIGKILL, and restarts it.
     pub fn crash_and_restart(&mut self) -> Result<()> {
+        self.crash()?;
+        self.restart()
+    }
+
+    pub(crate) fn crash(&mut self) -> Result<()> {
         self.process.ensure_running()?;
-        self.process.kill()?;
+        self.process.kill()
+    }
+
+    /// Starts it on the same data and port, and waits for its first answer.
+    pub fn restart(&mut self) -> Result<()> {
         let launched = Instant::now();
         self.process = Process::spawn(self.name, &mut self.command, self.cpu)?;
         first_answer(self.name, &mut self.process, |_| Ok(Some(self.address)))?;

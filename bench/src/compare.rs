@@ -21,6 +21,9 @@ use crate::workload::{Cleanup, Rate, Workload};
 const ALL_MODES: &[Mode] = &[Mode::Timed, Mode::Synced, Mode::Defaults];
 const MATCHED: &[Mode] = &[Mode::Timed, Mode::Synced];
 
+/// A workload gets a node for each of its replicas.
+const MAX_NODES: i16 = 5;
+
 /// What runs when no workload is named.
 const STANDARD: [(&str, &[Mode]); 10] = [
     ("bulk", ALL_MODES),
@@ -111,7 +114,11 @@ impl Options {
         let mut plan = Vec::<(Workload, _)>::new();
         for (name, modes) in named.chain(standard) {
             let workload = self.load.workload(name)?;
-            ensure!(workload.replicas == 1, "{name:?} has replicas, and a comparison has one node");
+            ensure!(
+                workload.replicas <= MAX_NODES,
+                "{name:?} has {} replicas, and a comparison starts at most {MAX_NODES} nodes",
+                workload.replicas
+            );
             let is_new = plan.iter().all(|(other, _)| other.name != workload.name);
             ensure!(is_new, "two workloads are named {:?}", workload.name);
             let is_wanted = |mode: &Mode| self.mode.is_empty() || self.mode.contains(mode);
@@ -130,9 +137,11 @@ impl Comparison<'_> {
         }
         for round in 1..=options.rounds {
             results.ceilings.extend(self.ceiling(round)?);
-            for modes in [MATCHED, &[Mode::Defaults]] {
-                for contender in self.rivals.order(round) {
-                    results.trials.extend(self.trials(contender, modes, round)?);
+            for nodes in 1..=MAX_NODES {
+                for modes in [MATCHED, &[Mode::Defaults]] {
+                    for contender in self.rivals.order(round) {
+                        results.trials.extend(self.trials(contender, nodes, modes, round)?);
+                    }
                 }
             }
         }
@@ -157,11 +166,19 @@ impl Comparison<'_> {
         Ceiling::measure(&options.dir, budget_bytes, beside_write, *ceiling_time).map(Some)
     }
 
-    /// All that is planned in these modes, on one process.
-    fn trials(&self, contender: Contender, modes: &[Mode], round: u32) -> Result<Vec<Trial>> {
+    /// All that is planned for this many nodes in these modes, with no restart.
+    fn trials(
+        &self,
+        contender: Contender,
+        nodes: i16,
+        modes: &[Mode],
+        round: u32,
+    ) -> Result<Vec<Trial>> {
         let (mut subject, mut trials) = (None, Vec::new());
         for &mode in modes {
-            let planned = self.plan.iter().filter(|(_, planned)| planned.contains(&mode));
+            let planned = self.plan.iter().filter(|(workload, planned)| {
+                workload.replicas == nodes && planned.contains(&mode)
+            });
             let mut workloads =
                 rig::in_turn(planned.map(|(workload, _)| workload).collect(), round);
             // A JVM goes on compiling for minutes, and at full speed the budget keeps a warm-up short.
@@ -169,7 +186,7 @@ impl Comparison<'_> {
             for workload in workloads {
                 let subject = match &subject {
                     Some(subject) => subject,
-                    None => subject.insert(self.start(contender, mode, round)?),
+                    None => subject.insert(self.start(contender, nodes, mode, round)?),
                 };
                 trials.extend(self.rig.measure(
                     subject,
@@ -183,11 +200,17 @@ impl Comparison<'_> {
         Ok(trials)
     }
 
-    fn start(&self, contender: Contender, mode: Mode, round: u32) -> Result<Subject> {
-        let subject =
-            self.rivals.start(&self.rig, contender, self.for_both(), &self.for_kafka(mode))?;
+    fn start(&self, contender: Contender, nodes: i16, mode: Mode, round: u32) -> Result<Subject> {
+        let subject = self.rivals.start(
+            &self.rig,
+            contender,
+            nodes as usize,
+            self.for_both(),
+            &self.for_kafka(mode),
+        )?;
         let for_a_jvm = (contender == Contender::Kafka).then(jvm_warm_up);
         for warm_up in for_a_jvm.into_iter().chain([memory_warm_up()]) {
+            let warm_up = Workload { replicas: nodes, ..warm_up };
             self.rig.measure(&subject, &self.options.load, &warm_up, mode, round)?;
         }
         Ok(subject)
@@ -214,7 +237,7 @@ impl Comparison<'_> {
         let Rig { broker_cpu, load_cpu, .. } = self.rig;
         let mut facts = vec![
             ("Drive", disk::describe(&options.dir) + &aged),
-            ("Placement", format!("broker on CPU {broker_cpu}, load on CPU {load_cpu}, loopback")),
+            ("Placement", format!("brokers on CPU {broker_cpu}, load on CPU {load_cpu}, loopback")),
             ("Rounds", options.rounds.to_string()),
             (
                 "Skidway",

@@ -58,7 +58,7 @@ pub fn run(options: &Options) -> Result<()> {
             let workload = options.load.varied_workload(name, changes)?;
             for (cores, costs) in (1..).zip(&mut row.micros_per_record) {
                 let launch = rig.launch(&[("skidway.cores", &cores.to_string())]);
-                let subject = rig.start_skidway(Launch { cpu: None, ..launch })?;
+                let subject = rig.start_skidway(1, Launch { cpu: None, ..launch })?;
                 let trials = rig.measure(&subject, &options.load, &workload, Mode::Timed, round)?;
                 costs.add(micros_per_record(&trials)?);
                 if cores == 2 {
@@ -95,7 +95,7 @@ fn micros_per_record(trials: &[Trial]) -> Result<f64> {
 
 fn busier_share(subject: &Subject) -> Result<f64> {
     let time = |name| -> Result<Duration> {
-        subject.broker.process.proc().threads(name)?.iter().map(|thread| thread.cpu_time()).sum()
+        subject.broker().process.proc().threads(name)?.iter().map(|thread| thread.cpu_time()).sum()
     };
     let (first, second) = (time("core-0")?, time("core-1")?);
     Ok(first.max(second).div_duration_f64(first + second))

@@ -61,7 +61,7 @@ pub fn run(options: &Options) -> Result<()> {
             let workload = options.load.varied_workload("bulk", &changes)?;
             for threshold in &options.thresholds {
                 let setting = ("skidway.journal.bypass.bytes", &*threshold.0.to_string());
-                let subject = rig.start_skidway(rig.launch(&[setting]))?;
+                let subject = rig.start_skidway(1, rig.launch(&[setting]))?;
                 for trial in rig.measure(&subject, &options.load, &workload, options.mode, round)? {
                     notes.extend(trial.outcome.own_limit.as_ref().map(|why| {
                         format!("{partitions} × {append} at {threshold}: the load generator was the limit: {why}.")

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use skidway_bench::offsets::{commits, reload};
 use skidway_bench::options::{Setting, setting};
+use skidway_bench::resilience::{endure, failover, idle};
 use skidway_bench::{
     Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, run, wait,
 };
@@ -31,6 +32,12 @@ enum Command {
     Commits(commits::Options),
     /// Times the loading of committed offsets after kill -9, as their history grows
     Reload(reload::Options),
+    /// Kills each of three nodes under Kafka's own producer, and times how long writes stop
+    Failover(failover::Options),
+    /// Holds three nodes of Skidway at full load, and fails if they hold an election
+    Endure(endure::Options),
+    /// Measures what three idle nodes with many partitions use
+    Idle(idle::Options),
     /// Compares the bare drive's synced writes to preallocated blocks and to written ones
     Overwrite(overwrite::Options),
     /// Compares both brokers under Kafka's ProducerPerformance, on one CPU each
@@ -61,6 +68,9 @@ fn main() -> Result<()> {
         Command::Cores(options) => cores::run(&options)?,
         Command::Commits(options) => commits::run(&options)?,
         Command::Reload(options) => reload::run(&options)?,
+        Command::Failover(options) => failover::run(&options)?,
+        Command::Endure(options) => endure::run(&options)?,
+        Command::Idle(options) => idle::run(&options)?,
         Command::Overwrite(options) => overwrite::run(&options)?,
         Command::ProducerPerf(options) => producer_perf::run(&options)?,
         Command::Kafka { settings, cpu, dir } => {

@@ -1,4 +1,4 @@
-//! Finds the `skidway` binary and starts it as a single node on loopback.
+//! Finds the `skidway` binary and starts it on loopback.
 
 use std::env;
 use std::net::SocketAddr;
@@ -7,8 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::broker::Home;
-use crate::{Broker, Launch, Process};
+use crate::broker::{Home, Starting};
+use crate::{Broker, Launch, Process, seats};
 
 #[derive(Debug)]
 pub struct Skidway {
@@ -27,7 +27,23 @@ impl Skidway {
         Ok(Self { binary })
     }
 
+    /// A single node, which needs no controller listener.
     pub fn start(&self, launch: &Launch) -> Result<Broker> {
+        let mut broker = self.spawn(launch)?.answering_at(announced_address)?;
+        let same_port = format!("listeners=PLAINTEXT://{}", broker.address());
+        broker.command.args(["--override", &same_port]);
+        Ok(broker)
+    }
+
+    /// Nodes 1 to `count`.
+    pub fn start_cluster(&self, count: usize, launch: &Launch) -> Result<Vec<Broker>> {
+        match count {
+            1 => Ok(vec![self.start(launch)?]),
+            _ => seats::fill(count, launch, |launch| self.spawn(launch)),
+        }
+    }
+
+    fn spawn(&self, launch: &Launch) -> Result<Starting> {
         let home = Home::under(&launch.dir)?;
         let mut settings = vec![
             format!("log.dirs={}", home.log_dir().display()),
@@ -39,10 +55,7 @@ impl Skidway {
 
         let mut command = Command::new(&self.binary);
         command.arg("serve").args(settings.iter().flat_map(|setting| ["--override", setting]));
-        let mut broker = Broker::start("Skidway", command, launch.cpu, home, announced_address)?;
-        let same_port = format!("listeners=PLAINTEXT://{}", broker.address());
-        broker.command.args(["--override", &same_port]);
-        Ok(broker)
+        Starting::spawn("Skidway", command, launch.cpu, home)
     }
 }
 

@@ -36,6 +36,16 @@ impl Format {
         bytes: &[u8],
         decode: impl FnOnce(&mut &[u8]) -> Option<T>,
     ) -> Result<T> {
+        self.open_by_version(path, bytes, |body, _| decode(body))
+    }
+
+    /// For a format whose body has changed.
+    pub(crate) fn open_by_version<T>(
+        &self,
+        path: &Path,
+        bytes: &[u8],
+        decode: impl FnOnce(&mut &[u8], u32) -> Option<T>,
+    ) -> Result<T> {
         let damaged = |cause| Error::damaged(path, BytePosition(0), cause);
         let too_short = || damaged("it is missing or cut short");
         let (head, rest) = bytes.split_at_checked(BODY_AT).ok_or_else(too_short)?;
@@ -48,7 +58,9 @@ impl Format {
         if version > self.version {
             return Err(Error::NewerFormat { path: path.to_owned(), version });
         }
-        decode(&mut body).filter(|_| body.is_empty()).ok_or_else(|| damaged("it is malformed"))
+        decode(&mut body, version)
+            .filter(|_| body.is_empty())
+            .ok_or_else(|| damaged("it is malformed"))
     }
 }
 

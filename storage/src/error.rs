@@ -4,6 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::io::Errno;
+
 use crate::BytePosition;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,6 +21,8 @@ pub enum Error {
     NewerFormat { path: PathBuf, version: u32 },
     #[error("{path:?} holds a partition of another topic; move it out of the log directory")]
     OtherTopic { path: PathBuf },
+    #[error("the disk of {path:?} is full, and takes writes again once space is freed")]
+    DiskFull { path: PathBuf },
     #[error("the log is closed")]
     Closed,
 }
@@ -35,6 +39,16 @@ impl Error {
 
     pub(crate) fn is_not_found(&self) -> bool {
         self.is(io::ErrorKind::NotFound)
+    }
+
+    pub(crate) fn is_out_of_space(&self) -> bool {
+        self.is(io::ErrorKind::StorageFull) || self.is(io::ErrorKind::QuotaExceeded)
+    }
+
+    /// Whether a read failed because its file is gone or the disk cannot give its bytes.
+    pub(crate) fn is_unreadable(&self) -> bool {
+        let is_bad_sector = |cause: &io::Error| Errno::from_io_error(cause) == Some(Errno::IO);
+        self.is_not_found() || matches!(self, Self::Io { cause, .. } if is_bad_sector(cause))
     }
 
     pub(crate) fn is(&self, kind: io::ErrorKind) -> bool {

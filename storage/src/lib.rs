@@ -32,13 +32,14 @@ pub use error::{Error, Result};
 pub use files::FileLimits;
 pub use inspect::{Finding, inspect};
 pub use log::{
-    AppendError, Batches, Found, Limit, Log, MAX_BATCH_BYTES, ReadError, Receipt, Watch,
+    AppendError, Batches, Copies, CopyError, Found, Limit, Log, MAX_BATCH_BYTES, ReadError,
+    Receipt, RepairError, Watch,
 };
-pub use names::partition_dir_name;
+pub use names::{arrival_dir_name, partition_dir_name};
 pub use partition::PartitionId;
 pub use runtime::Runtime;
 pub use settings::{
-    CleanerSettings, Compaction, Durability, LogSettings, Retention, ShardSettings,
+    CleanerSettings, Compaction, Durability, LogSettings, Retention, ScrubSettings, ShardSettings,
 };
 pub use shard::{Host, Job, Shard};
 pub use units::{BytePosition, LeaderEpoch, Offset};

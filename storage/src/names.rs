@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! journal-<core>.skidway
-//! scratch-<random>.skidway/      a partition being made or removed
+//! scratch-<random>.skidway/      a partition being made, copied or removed
+//! <topic id>.<partition>.skidway/  a whole copy from another log directory, about to replace that
 //! <topic>-<partition>/
 //!     identity.skidway
 //!     checkpoint-0.skidway, checkpoint-1.skidway
@@ -14,7 +15,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::Offset;
+use crate::{Offset, PartitionId};
 
 pub(crate) const IDENTITY: &str = "identity.skidway";
 pub(crate) const NEXT_IDENTITY: &str = "identity-next.skidway";
@@ -29,8 +30,15 @@ pub fn partition_dir_name(topic: &str, partition: i32) -> String {
     format!("{topic}-{partition}")
 }
 
+/// A start lists this as it does any partition.
+pub fn arrival_dir_name(id: PartitionId) -> String {
+    format!("{}.{}.skidway", id.topic.simple(), id.index)
+}
+
 pub(crate) fn is_partition(name: &str) -> bool {
-    name.rsplit_once('-').is_some_and(|(_, partition)| partition.parse::<u32>().is_ok())
+    let split =
+        name.strip_suffix(".skidway").map_or(name.rsplit_once('-'), |it| it.split_once('.'));
+    split.is_some_and(|(_, partition)| partition.parse::<u32>().is_ok())
 }
 
 pub(crate) fn is_in_partition(name: &str) -> bool {
@@ -45,8 +53,8 @@ pub(crate) fn journal_core(name: &str) -> Option<usize> {
     name.strip_prefix("journal-")?.strip_suffix(".skidway")?.parse().ok()
 }
 
-pub(crate) fn scratch(root: &Path, random: u64) -> PathBuf {
-    root.join(format!("scratch-{random:016x}.skidway"))
+pub(crate) fn scratch(random: u64) -> String {
+    format!("scratch-{random:016x}.skidway")
 }
 
 pub(crate) fn is_scratch(name: &str) -> bool {

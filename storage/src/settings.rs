@@ -24,6 +24,21 @@ pub struct ShardSettings {
     pub retention_interval: Duration,
     /// `None` compacts nothing.
     pub cleaner: Option<CleanerSettings>,
+    /// `None` leaves damage for readers to find.
+    pub scrub: Option<ScrubSettings>,
+    /// Appends are refused while the disk has less than this left.
+    pub min_free_bytes: u64,
+    /// How many have a shard in the directory, and so fill its disk together.
+    pub cores: usize,
+}
+
+/// A round reads each sealed segment once.
+#[derive(Clone, Copy, Debug)]
+pub struct ScrubSettings {
+    /// From the start to the first round, and from the start of each to the next.
+    pub delay: Duration,
+    pub interval: Duration,
+    pub bytes_per_second: f64,
 }
 
 /// A core cleans one log at a time, whichever of its shards has it.

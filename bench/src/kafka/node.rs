@@ -1,43 +1,40 @@
-//! Formats and starts one KRaft node, both broker and controller, listening on loopback alone.
+//! Starts Kafka nodes that are both broker and controller, listening on loopback alone.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::broker::{Home, PATIENCE};
-use crate::{Broker, Kafka, Launch, Process};
+use crate::broker::{Home, PATIENCE, Starting};
+use crate::{Broker, Kafka, Launch, Process, seats};
 
 const CLUSTER_ID: &str = "c2tpZHdheS1iZW5jaC0wMQ";
 
-/// What a lone node needs beyond Kafka's defaults.
-const SINGLE_NODE: [(&str, &str); 8] = [
-    ("process.roles", "broker,controller"),
-    ("node.id", "1"),
-    ("controller.listener.names", "CONTROLLER"),
-    ("offsets.topic.replication.factor", "1"),
-    ("transaction.state.log.replication.factor", "1"),
-    ("transaction.state.log.min.isr", "1"),
-    ("share.coordinator.state.topic.replication.factor", "1"),
-    ("share.coordinator.state.topic.min.isr", "1"),
+/// Kafka's defaults for these need three nodes.
+const ONE_IF_FEWER: [&str; 5] = [
+    "offsets.topic.replication.factor",
+    "transaction.state.log.replication.factor",
+    "transaction.state.log.min.isr",
+    "share.coordinator.state.topic.replication.factor",
+    "share.coordinator.state.topic.min.isr",
 ];
 
 impl Kafka {
     pub fn start(&self, launch: &Launch) -> Result<Broker> {
-        ensure!(
-            launch.settings.iter().all(|(key, _)| key != "listeners"),
-            "`listeners` cannot be set: the launcher picks free ports on loopback"
-        );
-        let home = Home::under(&launch.dir)?;
-        let [address, controller] = free_addresses()?;
+        Ok(self.start_cluster(1, launch)?.remove(0))
+    }
 
-        let mut settings = HashMap::from(SINGLE_NODE.map(|(k, v)| (k.to_owned(), v.to_owned())));
-        settings.extend([
-            ("listeners".to_owned(), format!("PLAINTEXT://{address},CONTROLLER://{controller}")),
-            ("controller.quorum.voters".to_owned(), format!("1@{controller}")),
-            ("log.dirs".to_owned(), home.log_dir().display().to_string()),
-        ]);
+    /// Nodes 1 to `count`.
+    pub fn start_cluster(&self, count: usize, launch: &Launch) -> Result<Vec<Broker>> {
+        let lowered = if count < 3 { &ONE_IF_FEWER[..] } else { &[] };
+        seats::fill(count, launch, |launch| self.spawn(lowered, launch))
+    }
+
+    fn spawn(&self, set_to_one: &[&str], launch: &Launch) -> Result<Starting> {
+        let home = Home::under(&launch.dir)?;
+        let ones = set_to_one.iter().map(|&key| (key.to_owned(), "1".to_owned()));
+        let mut settings: HashMap<_, _> = ones.collect();
+        settings.insert("log.dirs".to_owned(), home.log_dir().display().to_string());
         settings.extend(launch.settings.iter().cloned());
         let file = home.path().join("server.properties");
         java_properties::write(File::create(&file)?, &settings)?;
@@ -48,13 +45,6 @@ impl Kafka {
 
         let mut serve = self.java();
         serve.arg("kafka.Kafka").arg(&file);
-        Broker::start("Kafka", serve, launch.cpu, home, |_| Ok(Some(address)))
+        Starting::spawn("Kafka", serve, launch.cpu, home)
     }
-}
-
-fn free_addresses() -> Result<[SocketAddr; 2]> {
-    let any = (Ipv4Addr::LOCALHOST, 0);
-    // Both are held at once, so they differ.
-    let (first, second) = (TcpListener::bind(any)?, TcpListener::bind(any)?);
-    Ok([first.local_addr()?, second.local_addr()?])
 }

@@ -75,8 +75,8 @@ pub fn run(options: &Options) -> Result<()> {
     let mut rows = Rows::new();
     for (mode, durability) in rig::MATCHED_BROKERS {
         for contender in rivals.order(1) {
-            let subject = &rivals.start(&rig, contender, &[durability], &KAFKA_TUNED)?;
-            let mut connection = Connection::connect(subject.broker.address())?;
+            let subject = &rivals.start(&rig, contender, 1, &[durability], &KAFKA_TUNED)?;
+            let mut connection = Connection::connect(subject.broker().address())?;
             let groups = &Groups::create(&mut connection, most, PARTITIONS)?;
             for round in 1..=options.rig.rounds {
                 for &clients in &options.clients {
@@ -168,7 +168,7 @@ impl Trial<'_> {
     }
 
     fn client(&self, index: u32) -> Result<(Histogram<u64>, u64)> {
-        let broker = &mut Connection::connect(self.subject.broker.address())?;
+        let broker = &mut Connection::connect(self.subject.broker().address())?;
         let partition = index as i32 % PARTITIONS;
         let (key, value) = (vec![0; Groups::record_key_bytes()], [0; RECORD_VALUE_BYTES]);
         let (mut latencies, mut sent) = (Histogram::new(3)?, 0);
@@ -196,7 +196,7 @@ impl Trial<'_> {
     }
 
     fn stored_records(&self) -> Result<u64> {
-        let broker = &mut Connection::connect(self.subject.broker.address())?;
+        let broker = &mut Connection::connect(self.subject.broker().address())?;
         let records = topic::records(broker, &self.groups.topic, 0..PARTITIONS)?;
         records.context("a partition is offline")
     }

@@ -52,7 +52,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut rows = BTreeMap::<(Contender, i64), [Samples; FIGURES.len()]>::new();
     for round in 1..=options.rig.rounds {
         for contender in rivals.order(round) {
-            let broker = &mut rivals.start(&rig, contender, &[], &[])?.broker;
+            let broker = &mut rivals.start(&rig, contender, 1, &[], &[])?.nodes.remove(0);
             let mut connection = Connection::connect(broker.address())?;
             let groups = Groups::create(&mut connection, options.groups, options.partitions)?;
             let mut committed = 0;

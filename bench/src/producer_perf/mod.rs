@@ -53,7 +53,8 @@ pub fn run(options: &Options) -> Result<()> {
     options.page.check(&[SECTION])?;
     let (rig, rivals) = (Rig::new(&options.rig)?, Rivals::new(&options.rivals)?);
     let start = |contender, settings: &[_]| {
-        rivals.start(&rig, contender, settings, &[Kafka::FLUSH_SCHEDULER]).map(|it| it.broker)
+        let subject = rivals.start(&rig, contender, 1, settings, &[Kafka::FLUSH_SCHEDULER]);
+        subject.map(|mut subject| subject.nodes.remove(0))
     };
     let tools = Kafka::fetch(Jvm::Tuned)?;
     let load = Load::prepare(&tools, options, rig.load_cpu)?;

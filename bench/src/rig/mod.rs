@@ -49,12 +49,28 @@ pub(crate) struct Rig<'a> {
     pub(crate) progress: Progress,
 }
 
-/// A running broker, as trials are to name it.
+/// A running broker or cluster, as trials are to name it.
 pub(crate) struct Subject {
     pub(crate) name: &'static str,
-    pub(crate) broker: Broker,
-    /// Whether it has one CPU to itself, and the load another.
+    /// In the order of their ids, from 1.
+    pub(crate) nodes: Vec<Broker>,
+    /// Whether the nodes have one CPU among them, and the load another.
     pub(crate) is_apart: bool,
+}
+
+impl Subject {
+    /// The first node.
+    pub(crate) fn broker(&self) -> &Broker {
+        &self.nodes[0]
+    }
+
+    pub(crate) fn bootstrap(&self) -> Vec<String> {
+        self.nodes.iter().map(|node| node.address().to_string()).collect()
+    }
+
+    pub(crate) fn last_words(&self) -> String {
+        Vec::from_iter(self.nodes.iter().map(Broker::last_words)).join("\n")
+    }
 }
 
 impl<'a> Rig<'a> {
@@ -81,10 +97,10 @@ impl<'a> Rig<'a> {
     }
 
     /// The user's settings come after those of `launch`.
-    pub(crate) fn start_skidway(&self, mut launch: Launch) -> Result<Subject> {
+    pub(crate) fn start_skidway(&self, count: usize, mut launch: Launch) -> Result<Subject> {
         launch.settings.extend_from_slice(&self.options.skidway);
-        let broker = self.skidway.start(&launch)?;
-        Ok(Subject { name: SKIDWAY, broker, is_apart: launch.cpu.is_some() })
+        let nodes = self.skidway.start_cluster(count, &launch)?;
+        Ok(Subject { name: SKIDWAY, nodes, is_apart: launch.cpu.is_some() })
     }
 
     /// One trial for each of the workload's rates.
@@ -98,7 +114,7 @@ impl<'a> Rig<'a> {
     ) -> Result<Vec<Trial>> {
         let mut workload = workload.clone();
         workload.topic_settings.extend(owned(durability(mode).as_slice()));
-        let target = load.target(vec![subject.broker.address().to_string()]);
+        let target = load.target(subject.bootstrap());
         let task = format!("round {round}, {}, {mode}", workload.name);
         let (outcomes, usages) =
             self.watch(subject, &task, |probe| target.run(&workload, probe))?;
@@ -117,13 +133,13 @@ impl<'a> Rig<'a> {
         task: &str,
         offer: impl FnOnce(&mut dyn Observer) -> Result<T>,
     ) -> Result<(T, Vec<Usage>)> {
-        let Subject { name, broker, is_apart } = subject;
+        let Subject { name, nodes, is_apart } = subject;
         let task = format!("{task}, {name}");
         self.progress.begin(task.clone());
-        let mut probe = Probe::new(broker, &self.progress)?;
+        let mut probe = Probe::new(nodes, &self.progress)?;
         let run = || offer(&mut probe);
         let found = if *is_apart { on_cpu(self.load_cpu, run)? } else { run() };
-        let found = found.with_context(|| format!("{task} failed. {}", broker.last_words()))?;
+        let found = found.with_context(|| format!("{task} failed. {}", subject.last_words()))?;
         Ok((found, probe.usages))
     }
 }

@@ -1,6 +1,8 @@
-//! Watches a broker's process and files through a run, from outside.
+//! Watches the brokers' processes and files through a run, from outside.
 
 use std::fs::{self, File};
+use std::iter::Sum;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -17,7 +19,7 @@ const QUIET_COMPILERS: f64 = 0.05;
 const MAX_WARM_UP: Duration = Duration::from_secs(40);
 
 pub(super) struct Probe<'a> {
-    broker: &'a Broker,
+    nodes: &'a [Broker],
     progress: &'a Progress,
     /// None, unless the broker is a JVM.
     compilers: Vec<Proc>,
@@ -42,26 +44,39 @@ struct Totals {
 }
 
 impl<'a> Probe<'a> {
-    pub(super) fn new(broker: &'a Broker, progress: &'a Progress) -> Result<Self> {
-        let compilers = broker.process.proc().threads("CompilerThre")?;
-        Ok(Self { broker, progress, compilers, warming: None, opened: None, usages: Vec::new() })
+    pub(super) fn new(nodes: &'a [Broker], progress: &'a Progress) -> Result<Self> {
+        let mut compilers = Vec::new();
+        for node in nodes {
+            compilers.extend(node.process.proc().threads("CompilerThre")?);
+        }
+        Ok(Self { nodes, progress, compilers, warming: None, opened: None, usages: Vec::new() })
     }
 
     fn compiler_cpu(&self) -> Duration {
         self.compilers.iter().filter_map(|thread| thread.cpu_time().ok()).sum()
     }
 
+    fn sum<T: Sum>(&self, of: impl Fn(&Proc) -> Result<T>) -> Result<T> {
+        self.nodes.iter().map(|node| of(&node.process.proc())).sum()
+    }
+
+    /// A directory on the drive that all the nodes share.
+    fn drive(&self) -> PathBuf {
+        self.nodes[0].log_dir()
+    }
+
     fn totals(&self) -> Result<Totals> {
         Ok(Totals {
-            cpu: self.broker.process.proc().cpu_time()?,
+            cpu: self.sum(Proc::cpu_time)?,
             compiler_cpu: self.compiler_cpu(),
-            disk_written_bytes: disk::written_bytes(&self.broker.log_dir()),
+            disk_written_bytes: disk::written_bytes(&self.drive()),
             stolen_ticks: proc::stolen_ticks()?,
         })
     }
 
     fn has_topics(&self) -> Result<bool> {
-        let mut entries = fs::read_dir(self.broker.log_dir())?.flatten();
+        let dirs = self.nodes.iter().map(|node| fs::read_dir(node.log_dir()));
+        let mut entries = dirs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().flatten();
         Ok(entries.any(|entry| entry.file_name().to_string_lossy().contains(TOPIC_PREFIX)))
     }
 }
@@ -73,7 +88,7 @@ impl Observer for Probe<'_> {
 
     /// A backlog stands for one larger than memory, so the page cache may not keep it.
     fn backlog_written(&mut self) -> Result<()> {
-        disk::evict_cached(&self.broker.log_dir())
+        self.nodes.iter().try_for_each(|node| disk::evict_cached(&node.log_dir()))
     }
 
     fn is_warm(&mut self) -> Result<bool> {
@@ -102,7 +117,7 @@ impl Observer for Probe<'_> {
         self.usages.push(Usage {
             cpu: last.cpu - first.cpu,
             compiler_cpu: last.compiler_cpu.saturating_sub(first.compiler_cpu),
-            resident_bytes: self.broker.process.proc().rss_bytes()?,
+            resident_bytes: self.sum(Proc::rss_bytes)?,
             disk_written_bytes: written.map(|(last, first)| last - first),
             stolen_share: stolen as f64 / ticks.max(1) as f64,
         });
@@ -114,6 +129,6 @@ impl Observer for Probe<'_> {
         self.progress.show("waiting for the files to go");
         let gone = || Ok((!self.has_topics()?).then_some(()));
         wait::until("the topic's files to be removed", PATIENCE, gone)?;
-        Ok(rustix::fs::syncfs(File::open(self.broker.log_dir())?)?)
+        Ok(rustix::fs::syncfs(File::open(self.drive())?)?)
     }
 }

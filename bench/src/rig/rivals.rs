@@ -61,21 +61,27 @@ impl<'a> Rivals<'a> {
         super::in_turn(self.options.only.map_or(both, |only| vec![only]), round)
     }
 
-    /// Either broker gets `settings`, and only Kafka gets `for_kafka`. The user's come last.
+    /// Starts `count` nodes. Either kind gets `settings`, and only Kafka gets `for_kafka`. The
+    /// user's come last.
     pub(crate) fn start(
         &self,
         rig: &Rig,
         contender: Contender,
+        count: usize,
         settings: &[(&str, &str)],
         for_kafka: &[(&str, &str)],
     ) -> Result<Subject> {
         rig.progress.begin(format!("starting {}", contender.name()));
         let mut launch = rig.launch(settings);
         match self.kafka.as_ref().filter(|_| contender == Contender::Kafka) {
-            None => rig.start_skidway(launch),
+            None => rig.start_skidway(count, launch),
             Some(kafka) => {
                 launch.settings.extend(super::owned(for_kafka).chain(self.options.kafka.clone()));
-                Ok(Subject { name: KAFKA, broker: kafka.start(&launch)?, is_apart: true })
+                Ok(Subject {
+                    name: KAFKA,
+                    nodes: kafka.start_cluster(count, &launch)?,
+                    is_apart: true,
+                })
             }
         }
     }

@@ -20,7 +20,9 @@ const FILES: &[(&str, &str)] = files![
     "rolls",
     "updates",
     "retention",
-    "compaction"
+    "compaction",
+    "replicated-bulk",
+    "replicated-steady"
 ];
 
 /// In the order that they are best run and shown.

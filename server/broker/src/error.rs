@@ -38,6 +38,11 @@ pub enum Error {
          directory (`skidway import`, which will convert one, is not built yet)"
     )]
     KafkaDirectory { dir: PathBuf },
+    #[error(
+        "both {0:?} and {1:?} hold the cluster's metadata; remove the older, which a disk that was \
+         missing has brought back"
+    )]
+    MetadataTwice(PathBuf, PathBuf),
     #[error("cannot use {path:?}: {cause}; check its disk and permissions, or change log.dirs")]
     Directory { path: PathBuf, cause: io::Error },
     #[error("{path:?} is damaged: {cause}; restore it from a backup")]
@@ -60,6 +65,11 @@ pub enum Error {
     QuorumCommand(#[from] CommandError),
     #[error("the metadata quorum failed")]
     Quorum(#[from] Failure),
+    #[error("another process has registered as broker {0}, or it was unregistered; check node.id")]
+    Superseded(NodeId),
+    /// Never leaves this crate.
+    #[error("told to stop while waiting for other nodes")]
+    Interrupted,
     #[error("cannot {0}")]
     System(&'static str, #[source] io::Error),
 }

@@ -25,9 +25,13 @@ const MAX_CONNECTIONS: usize = 8;
 /// A connection carries one request, and gets this long for all of it.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub(crate) async fn serve(node: Arc<Node>, mut listener: TcpListener) {
+pub(crate) async fn serve(node: Arc<Node>, listener: TcpListener) {
     let routes = Router::new().route("/metrics", get(metrics)).route("/ready", get(ready));
-    let service = TowerToHyperService::new(routes.with_state(node));
+    serve_routes(routes.with_state(node), listener).await;
+}
+
+pub(crate) async fn serve_routes(routes: Router, mut listener: TcpListener) {
+    let service = TowerToHyperService::new(routes);
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let (stream, _) = Listener::accept(&mut listener).await;

@@ -9,6 +9,7 @@ mod api;
 mod budget;
 mod connection;
 mod core;
+mod durable;
 mod error;
 mod http;
 mod huge_pages;
@@ -23,4 +24,4 @@ mod view;
 
 pub use error::Error;
 pub use loggers::Loggers;
-pub use start::{Addresses, run};
+pub use start::{Addresses, ControllerAddresses, run, run_controller};

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use skidway_cluster::{Image, NodeId};
 use skidway_config::{Change, LiveSettings, Reach, Settings};
 use skidway_quorum::Quorum;
-use tokio::sync::{Mutex, watch};
+use skidway_replication::Throttles;
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, mpsc, watch};
 
 use crate::api::SessionLimits;
 use crate::core::Mailbox;
 use crate::loggers::Loggers;
+use crate::reconcile::Errand;
 use crate::view::View;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +36,9 @@ pub(crate) struct Node {
     /// What is left of the block that the quorum last gave this process.
     pub(crate) producer_ids: Mutex<Range<i64>>,
     pub(crate) sessions: SessionLimits,
+    pub(crate) throttles: Arc<Throttles>,
+    pub(crate) main_thread: Handle,
+    errands: mpsc::UnboundedSender<Errand>,
 }
 
 impl Node {
@@ -41,6 +47,8 @@ impl Node {
         loggers: Loggers,
         quorum: Quorum,
         cores: Vec<Mailbox>,
+        main_thread: Handle,
+        errands: mpsc::UnboundedSender<Errand>,
     ) -> Arc<Self> {
         Arc::new(Self {
             id: NodeId(settings.node_id),
@@ -52,7 +60,15 @@ impl Node {
             view: watch::Sender::default(),
             phase: watch::Sender::new(Phase::Recovering),
             producer_ids: Mutex::default(),
+            throttles: Arc::default(),
+            main_thread,
+            errands,
         })
+    }
+
+    /// It is dropped once the broker has stopped serving.
+    pub(crate) fn send(&self, errand: Errand) {
+        drop(self.errands.send(errand));
     }
 
     pub(crate) fn settings_in(&self, image: &Image) -> LiveSettings {

@@ -18,13 +18,28 @@ pub(crate) struct View {
     pub(crate) image: Arc<Image>,
     /// The node's, under those that the image has for it.
     pub(crate) settings: Arc<LiveSettings>,
-    /// For each topic in the image, by partition. `None` is a partition whose log did not open.
-    pub(crate) places: OrdMap<TopicId, Arc<[Option<Place>]>>,
+    /// For each topic in the image, by partition.
+    pub(crate) slots: OrdMap<TopicId, Arc<[Slot]>>,
     /// By place in `log.dirs`.
     pub(crate) online: Vec<bool>,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// What this node has of a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Slot {
+    Elsewhere,
+    /// It is to have a replica, whose log did not open.
+    Failed,
+    Here(Place),
+}
+
+impl Slot {
+    pub(crate) fn place(self) -> Option<Place> {
+        if let Self::Here(place) = self { Some(place) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
     pub(crate) core: CoreId,
     pub(crate) dir: usize,
@@ -36,7 +51,7 @@ pub(crate) type Route = (CoreId, PartitionId);
 #[derive(Clone, Copy)]
 pub(crate) struct Routes<'a> {
     topic: TopicId,
-    places: &'a [Option<Place>],
+    slots: &'a [Slot],
     online: &'a [bool],
 }
 
@@ -59,7 +74,7 @@ impl View {
         }
     }
 
-    /// The core to ask about a partition.
+    /// The core to ask about a partition. Only that core knows whether it leads.
     pub(crate) fn route(&self, key: &TopicKey, index: i32) -> Result<Route, ResponseError> {
         self.routes(key)?.to(index)
     }
@@ -73,23 +88,24 @@ impl View {
         Ok(self.routes_by_id(topic).to(index)?.0)
     }
 
-    pub(crate) fn places_of(&self, topic: TopicId) -> &[Option<Place>] {
-        self.places.get(&topic).map_or(&[], |places| places)
+    pub(crate) fn slots_of(&self, topic: TopicId) -> &[Slot] {
+        self.slots.get(&topic).map_or(&[], |slots| slots)
     }
 
     fn routes_by_id(&self, topic: TopicId) -> Routes<'_> {
-        Routes { topic, places: self.places_of(topic), online: &self.online }
+        Routes { topic, slots: self.slots_of(topic), online: &self.online }
     }
 }
 
 impl Routes<'_> {
     pub(crate) fn to(self, index: i32) -> Result<Route, ResponseError> {
-        let place = usize::try_from(index).ok().and_then(|index| self.places.get(index));
-        match place.ok_or(ResponseError::UnknownTopicOrPartition)? {
-            Some(place) if self.online[place.dir] => {
+        let slot = usize::try_from(index).ok().and_then(|index| self.slots.get(index));
+        match slot.ok_or(ResponseError::UnknownTopicOrPartition)? {
+            Slot::Here(place) if self.online[place.dir] => {
                 Ok((place.core, PartitionId { topic: self.topic.0, index }))
             }
-            _ => Err(ResponseError::KafkaStorageError),
+            Slot::Here(_) | Slot::Failed => Err(ResponseError::KafkaStorageError),
+            Slot::Elsewhere => Err(ResponseError::NotLeaderOrFollower),
         }
     }
 }

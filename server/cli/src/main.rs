@@ -1,6 +1,7 @@
 //! The `skidway` command.
 
 mod commands;
+mod dev;
 mod log;
 mod serve;
 mod settings;
@@ -28,6 +29,8 @@ struct Arguments {
 enum Command {
     /// Run a broker until SIGTERM or SIGINT
     Serve(SettingsArgs),
+    /// Run a cluster on this machine until Ctrl-C
+    Dev(dev::Arguments),
     #[command(flatten)]
     Client(commands::Command),
     /// Work with settings
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
         Command::Serve(settings) => serve::run(settings),
+        Command::Dev(arguments) => dev::run(arguments),
         Command::Client(command) => return command.run(Arguments::command),
         Command::Config(ConfigCommand::Check(settings)) => settings.check(),
         Command::Log(command) => command.run(),

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::{panic, process};
 
 use mimalloc::sys;
-use skidway_broker::{Addresses, Loggers};
+use skidway_broker::{Addresses, ControllerAddresses, Loggers};
 use skidway_config::Loaded;
 use tracing::Level;
 use tracing_subscriber::layer::SubscriberExt;
@@ -22,6 +22,12 @@ pub(crate) fn run(arguments: SettingsArgs) -> anyhow::Result<()> {
         tracing::warn!("{warning}");
     }
     // For scripts. A broker whose output is closed serves all the same.
+    if !settings.quorum.is_broker {
+        let on_ready = |ControllerAddresses { controller, http }| {
+            drop(writeln!(io::stdout(), "ready controller={controller} http={http}"));
+        };
+        return Ok(skidway_broker::run_controller(&settings, on_ready)?);
+    }
     let on_ready =
         |Addresses { kafka, http }| drop(writeln!(io::stdout(), "ready kafka={kafka} http={http}"));
     Ok(skidway_broker::run(settings, loggers, on_ready)?)

@@ -7,20 +7,35 @@ mod alter_settings;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
+mod draft;
+mod elect_leaders;
+mod maintain;
 mod membership;
 mod placement;
 mod producer_ids;
+mod reassign;
+mod replicas;
+mod revision;
 mod topic_error;
 
-pub use alter_settings::{AlterSettings, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES, Owner};
+pub use alter_settings::{
+    AlterSettings, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES, Owner, SettingsChange,
+    check_request_size,
+};
 pub use create_partitions::{CreatePartitions, Growth};
 pub use create_topics::{
     CreateTopics, MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, NewTopic, check_topic_name,
 };
 pub use delete_topics::{DeleteTopics, ForgetDeleted, TopicRef};
-pub use membership::{FormCluster, RegisterBroker};
+pub use elect_leaders::{ElectLeaders, Elected, Election};
+pub use maintain::Maintain;
+pub use membership::{FormCluster, RegisterBroker, SetStanding, UnregisterBroker};
 pub use placement::{Layout, LayoutDefaults};
 pub use producer_ids::{AllocateProducerIds, PRODUCER_ID_BLOCK};
+pub use reassign::{ForgetRemoved, Move, ReassignPartitions};
+pub use replicas::{
+    AlterIsr, IsrChange, LogEnd, MAX_REPORTED_EPOCHS, ReportLogEnds, ReportOffline,
+};
 pub use topic_error::{TopicError, TopicResult};
 
 use crate::{Image, Record};

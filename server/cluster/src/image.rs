@@ -3,13 +3,17 @@
 //! An image never changes. Its successor shares all that the records between them left alone, so
 //! making it, and finding what differs, take time in proportion to the change.
 
+use std::iter;
 use std::sync::Arc;
 
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
-use crate::{Broker, ClusterId, NodeId, Overrides, Record, Snapshot, Topic, TopicId};
+use crate::{
+    Broker, ClusterId, NodeId, Overrides, Record, RemovedReplica, Snapshot, Standing, Topic,
+    TopicId,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image {
@@ -23,6 +27,7 @@ pub struct Image {
     names_by_collision_key: OrdMap<String, Arc<str>>,
     partition_count: usize,
     removals: OrdSet<(NodeId, TopicId)>,
+    removed_replicas: OrdMap<(NodeId, TopicId, i32), RemovedReplica>,
     next_producer_id: i64,
 }
 
@@ -64,7 +69,21 @@ impl Image {
         self.brokers.get(&id)
     }
 
-    /// In order of id.
+    /// `None` if the broker has registered again since it had this epoch.
+    pub fn broker_in_epoch(&self, id: NodeId, epoch: i64) -> Option<&Broker> {
+        self.broker(id).map(|broker| &**broker).filter(|broker| broker.epoch == epoch)
+    }
+
+    pub fn is_active(&self, id: NodeId) -> bool {
+        self.broker(id).is_some_and(|broker| broker.standing == Standing::Active)
+    }
+
+    /// False if any broker differs, or any setting that clients have made for brokers.
+    pub fn has_same_brokers_and_defaults(&self, other: &Image) -> bool {
+        self.brokers == other.brokers && self.broker_settings == other.broker_settings
+    }
+
+    /// In order of id, the fenced ones too.
     pub fn brokers(&self) -> impl ExactSizeIterator<Item = &Arc<Broker>> {
         self.brokers.values()
     }
@@ -112,6 +131,47 @@ impl Image {
         self.removals.contains(&(broker, topic))
     }
 
+    /// The partitions of which `broker` has a replica.
+    pub fn replicas_on(&self, broker: NodeId) -> Vec<(TopicId, Vec<i32>)> {
+        let held = self.topics().map(|topic| {
+            let partitions = (0..).zip(&topic.partitions);
+            let held = partitions.filter(|(_, partition)| partition.replicas.contains(&broker));
+            (topic.id, Vec::from_iter(held.map(|(index, _)| index)))
+        });
+        held.filter(|(_, indexes)| !indexes.is_empty()).collect()
+    }
+
+    /// The replicas that were taken off `broker`, and that it has not yet reported gone. Their
+    /// topics exist, and none of them is assigned to it again.
+    pub fn removed_replicas(&self, broker: NodeId) -> impl Iterator<Item = RemovedReplica> {
+        let all = (broker, TopicId(Uuid::nil()), 0)..=(broker, TopicId(Uuid::max()), i32::MAX);
+        self.removed_replicas.range(all).map(|(_, &replica)| replica)
+    }
+
+    /// One of the [`removed_replicas`](Self::removed_replicas) of `broker`.
+    pub fn removed_replica(
+        &self,
+        broker: NodeId,
+        topic: TopicId,
+        index: i32,
+    ) -> Option<RemovedReplica> {
+        self.removed_replicas.get(&(broker, topic, index)).copied()
+    }
+
+    /// Their brokers, which need not be registered, and their indexes.
+    pub(crate) fn removed_replicas_of_topic(
+        &self,
+        topic: TopicId,
+    ) -> impl Iterator<Item = (NodeId, i32)> {
+        let first = self.removed_replicas.get_min().map(|&((broker, ..), _)| broker);
+        let brokers = iter::successors(first, |&broker| {
+            let later = self.removed_replicas.get_next(&(broker, TopicId(Uuid::max()), i32::MAX));
+            later.map(|(&(broker, ..), _)| broker)
+        });
+        let on = move |id| self.removed_replicas.range((id, topic, 0)..=(id, topic, i32::MAX));
+        brokers.flat_map(on).map(|(&(broker, _, index), _)| (broker, index))
+    }
+
     /// Where the next block of producer ids starts. None from here on has been given out.
     pub fn next_producer_id(&self) -> i64 {
         self.next_producer_id
@@ -156,6 +216,9 @@ impl Image {
         for &(broker, topic) in &self.removals {
             records.push(Record::RemovalOrdered { broker, topic });
         }
+        for (&(broker, ..), &replica) in &self.removed_replicas {
+            records.push(Record::ReplicaRemovalOrdered { broker, replica });
+        }
         records.push(Record::ProducerIdsAllocated { next: self.next_producer_id });
         Snapshot { version: self.version, records }
     }
@@ -168,8 +231,8 @@ impl Image {
     pub fn weight(&self) -> usize {
         let singletons = usize::from(self.cluster_id.is_some()) + 1;
         let brokers = self.brokers.len() + self.broker_settings.len();
-        let records = singletons + brokers + self.topics().len() + self.removals.len();
-        records + self.partition_count
+        let removals = self.removals.len() + self.removed_replicas.len();
+        singletons + brokers + self.topics().len() + removals + self.partition_count
     }
 
     pub(crate) fn apply(&mut self, record: &Record) -> Result<(), ReplayError> {
@@ -181,6 +244,9 @@ impl Image {
             }
             Record::BrokerRegistered(ref broker) => {
                 self.brokers.insert(broker.id, broker.clone());
+            }
+            Record::BrokerUnregistered(id) => {
+                self.brokers.remove(&id);
             }
             Record::TopicCreated(ref topic) => {
                 if self.topic_by_id(topic.id).is_some()
@@ -221,6 +287,12 @@ impl Image {
             }
             Record::RemovalFinished { broker, topic } => {
                 self.removals.remove(&(broker, topic));
+            }
+            Record::ReplicaRemovalOrdered { broker, replica } => {
+                self.removed_replicas.insert((broker, replica.topic, replica.index), replica);
+            }
+            Record::ReplicaRemovalEnded { broker, topic, index } => {
+                self.removed_replicas.remove(&(broker, topic, index));
             }
             Record::ProducerIdsAllocated { next } => {
                 if next < self.next_producer_id {

@@ -7,15 +7,22 @@
 mod controller;
 mod id;
 mod image;
+mod liveness;
+mod partition;
+mod policy;
 mod record;
 
 pub use controller::{
-    AllocateProducerIds, AlterSettings, Command, CreatePartitions, CreateTopics, Decision,
-    DeleteTopics, ForgetDeleted, FormCluster, Growth, Layout, LayoutDefaults,
-    MAX_CLUSTER_PARTITIONS, MAX_REQUEST_PARTITIONS, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES,
-    NewTopic, Owner, PRODUCER_ID_BLOCK, RegisterBroker, TopicError, TopicRef, TopicResult,
-    check_topic_name,
+    AllocateProducerIds, AlterIsr, AlterSettings, Command, CreatePartitions, CreateTopics,
+    Decision, DeleteTopics, ElectLeaders, Elected, Election, ForgetDeleted, ForgetRemoved,
+    FormCluster, Growth, IsrChange, Layout, LayoutDefaults, LogEnd, MAX_CLUSTER_PARTITIONS,
+    MAX_REPORTED_EPOCHS, MAX_REQUEST_PARTITIONS, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES,
+    Maintain, Move, NewTopic, Owner, PRODUCER_ID_BLOCK, ReassignPartitions, RegisterBroker,
+    ReportLogEnds, ReportOffline, SetStanding, SettingsChange, TopicError, TopicRef, TopicResult,
+    UnregisterBroker, check_request_size, check_topic_name,
 };
 pub use id::{ClusterId, NodeId, ParseIdError, TopicId};
 pub use image::{Image, ReplayError, TopicChange};
-pub use record::{Broker, Endpoint, Overrides, Partition, Record, Snapshot, Topic};
+pub use liveness::{Liveness, SETTLING_MS};
+pub use partition::{Partition, Reassignment, Report};
+pub use record::{Broker, Endpoint, Overrides, Record, RemovedReplica, Snapshot, Standing, Topic};

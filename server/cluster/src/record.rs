@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use crate::{ClusterId, NodeId, TopicId};
+use crate::{ClusterId, NodeId, Partition, TopicId};
 
 /// The settings that clients have given to a topic or to brokers, by name.
 pub type Overrides = BTreeMap<String, String>;
@@ -21,8 +22,9 @@ const BYTES_PER_WEIGHT: usize = 64;
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     ClusterFormed(ClusterId),
-    /// Replaces any earlier registration of that broker.
+    /// Replaces any earlier state of that broker.
     BrokerRegistered(Arc<Broker>),
+    BrokerUnregistered(NodeId),
     TopicCreated(Arc<Topic>),
     /// New states for some of a topic's partitions, by index.
     PartitionsChanged {
@@ -54,6 +56,17 @@ pub enum Record {
     RemovalFinished {
         broker: NodeId,
         topic: TopicId,
+    },
+    /// `broker` is to remove a replica that was reassigned.
+    ReplicaRemovalOrdered {
+        broker: NodeId,
+        replica: RemovedReplica,
+    },
+    /// `broker` has removed it, has been given it again, or is to remove the whole topic.
+    ReplicaRemovalEnded {
+        broker: NodeId,
+        topic: TopicId,
+        index: i32,
     },
     /// Every producer id below `next` has been given out.
     ProducerIdsAllocated {
@@ -95,6 +108,36 @@ pub struct Broker {
     pub rack: Option<String>,
     /// Advertised addresses, by listener name.
     pub endpoints: BTreeMap<String, Endpoint>,
+    /// Of the process that registered.
+    #[serde(default)]
+    pub incarnation: Uuid,
+    #[serde(default)]
+    pub standing: Standing,
+    /// Whether it has begun to stop. If so, only a new registration makes it active again.
+    #[serde(default)]
+    pub is_leaving: bool,
+    /// From the settings that it started with.
+    #[serde(default)]
+    pub min_insync_replicas: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    Active,
+    /// It is in sync only where it leads, and leads only where no other replica is in sync.
+    Stopping,
+    /// Taken for dead. It leads nothing, is in sync nowhere, and clients are not told of it.
+    Fenced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RemovedReplica {
+    pub topic: TopicId,
+    pub index: i32,
+    /// The one that removed it, which tells this removal from any other of the same replica.
+    pub partition_epoch: i32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,17 +154,4 @@ pub struct Topic {
     pub settings: Overrides,
     /// By partition index, and never empty.
     pub partitions: Vec<Partition>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Partition {
-    /// The preferred leader comes first.
-    pub replicas: Vec<NodeId>,
-    /// The in-sync replicas.
-    pub isr: Vec<NodeId>,
-    pub leader: Option<NodeId>,
-    /// Rises when the leader changes, or may have lost part of its log.
-    pub leader_epoch: i32,
-    /// Rises with every change to this state.
-    pub partition_epoch: i32,
 }

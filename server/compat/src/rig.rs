@@ -77,6 +77,15 @@ impl Rig {
         Skidway::find()?.start(&self.launch(&[&[TWO_CORES], settings].concat()))
     }
 
+    /// Three nodes under test. A busy machine is not to pass for a dead node.
+    pub(crate) fn start_cluster(&self) -> Result<Vec<Broker>> {
+        let patient = ("broker.session.timeout.ms", "60000");
+        match self.control {
+            true => self.kafka.start_cluster(3, &self.launch(&[patient])),
+            false => Skidway::find()?.start_cluster(3, &self.launch(&[patient, TWO_CORES])),
+        }
+    }
+
     fn launch(&self, settings: &[(&str, &str)]) -> Launch {
         let settings: BTreeMap<_, _> = SETTINGS.iter().chain(settings).copied().collect();
         let settings =

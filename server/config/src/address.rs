@@ -29,7 +29,7 @@ impl Address {
         self.host.parse().ok()
     }
 
-    pub(crate) fn is_wildcard(&self) -> bool {
+    pub fn is_wildcard(&self) -> bool {
         self.ip().is_some_and(|ip| ip.is_unspecified())
     }
 
@@ -73,10 +73,10 @@ impl Endpoint {
     }
 }
 
-/// The node id in `id@host:port`.
-pub(crate) fn voter_id(text: &str) -> Option<i32> {
+/// Reads `id@host:port`.
+pub(crate) fn voter(text: &str) -> Option<(i32, Address)> {
     let (id, address) = text.split_once('@')?;
-    Address::parse(address).and(id.parse().ok())
+    id.parse().ok().filter(|&id| id >= 0).zip(Address::parse(address))
 }
 
 pub(crate) const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];

@@ -2,6 +2,7 @@
 //! terms.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use crate::kind::{Dialect, Kind, Mismatch, Width};
 use crate::live::{LiveSettings, Overrides, Reach, layer};
@@ -81,11 +82,11 @@ impl LiveSettings {
             Reach::ThisBroker => (layer(&next), self.shared.clone()),
             Reach::AllBrokers => (Default::default(), layer(&next)),
         };
-        Self::from_layers(self.node.clone(), own, shared).check_broker(&next).map(|()| next)
+        Self::from_layers(self.node.clone(), own, shared).check_broker(reach, &next).map(|()| next)
     }
 
     /// The rules that a start applies to the node's file, for the settings that `set` names.
-    fn check_broker(&self, set: &Overrides) -> Result<(), SettingError> {
+    fn check_broker(&self, reach: Reach, set: &Overrides) -> Result<(), SettingError> {
         let topic = self.topic(&Overrides::new());
         let refuse = |name, reason| match set.get(name) {
             Some(value) => Err(SettingError::invalid(name, value, reason)),
@@ -98,6 +99,14 @@ impl LiveSettings {
             let reason = "The minimum compaction lag must be no more than the maximum";
             refuse("log.cleaner.min.compaction.lag.ms", reason)?;
             refuse("log.cleaner.max.compaction.lag.ms", reason)?;
+        }
+        let (cordon, dirs) = ("cordoned.log.dirs", self.node.list("log.dirs"));
+        let cordoned = set.get(cordon).map_or("", |cordoned| cordoned.trim());
+        let is_known = |item| dirs.iter().any(|dir| Path::new(dir) == Path::new(item));
+        if reach == Reach::AllBrokers {
+            refuse(cordon, "It can be set only for one broker at a time")?;
+        } else if cordoned != "*" && !items(cordoned).all(is_known) {
+            refuse(cordon, "Each item must be one of log.dirs, unless * stands alone")?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Joins the settings about listeners into the sockets to open and the addresses to advertise.
 
 use crate::address::{self, Address, Endpoint, PROTOCOLS};
+use crate::quorum;
 use crate::report::Findings;
 use crate::resolve::Values;
 use crate::source::Origin;
@@ -56,7 +57,9 @@ pub(crate) fn resolve(values: &Values, findings: &mut Findings) -> Listeners {
             if is_controller(name) { &mut listeners.controllers } else { &mut listeners.clients };
         group.push(Listener { name: name.clone(), bind: address.clone(), advertised });
     }
-    if listeners.clients.is_empty() {
+    if !quorum::has_role(values, "broker") {
+        listeners.clients.clear();
+    } else if listeners.clients.is_empty() {
         refuse(format!(
             "Expected a listener for clients, one that is not in `{CONTROLLER_NAMES}`."
         ));

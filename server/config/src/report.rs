@@ -98,10 +98,12 @@ impl Findings {
         let dirs = settings.log_dirs.iter().map(|dir| printable(&dir.to_string_lossy()));
         let dirs = dirs.collect::<Vec<_>>().join(", ");
         let mut summary = vec![format!("Node {} keeps its data in {dirs}.", settings.node_id)];
-        summary.extend(settings.listeners.iter().map(|listener| {
-            let Listener { name, bind, advertised } = listener;
-            format!("{name} listens on {bind}, advertised as {advertised}.")
-        }));
+        summary.extend(settings.listeners.iter().chain(&settings.quorum.listener).map(
+            |listener| {
+                let Listener { name, bind, advertised } = listener;
+                format!("{name} listens on {bind}, advertised as {advertised}.")
+            },
+        ));
         Report { findings: self.in_order(), summary }
     }
 

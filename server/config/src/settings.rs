@@ -10,7 +10,8 @@ use crate::change::SettingError;
 use crate::groups::GroupSettings;
 use crate::listeners::{self, Listener};
 use crate::live::{LiveSettings, Overrides};
-use crate::quorum;
+use crate::quorum::QuorumSettings;
+use crate::replication::ReplicationSettings;
 use crate::report::Findings;
 use crate::resolve::{Assignment, Values};
 use crate::topic::TopicSettings;
@@ -23,8 +24,9 @@ pub struct Settings {
     pub broker_rack: Option<String>,
     /// At least one.
     pub log_dirs: Vec<PathBuf>,
-    /// Those for clients, of which there is at least one.
+    /// Those for clients, of which a broker has at least one.
     pub listeners: Vec<Listener>,
+    pub quorum: QuorumSettings,
 
     pub auto_create_topics_enable: bool,
     pub delete_topic_enable: bool,
@@ -32,6 +34,7 @@ pub struct Settings {
     pub default_replication_factor: i16,
     pub producer_id_expiration: Duration,
     pub groups: GroupSettings,
+    pub replication: ReplicationSettings,
 
     pub log_initial_task_delay: Duration,
     pub log_retention_check_interval: Duration,
@@ -62,6 +65,9 @@ pub struct Settings {
     pub journal_bytes: u64,
     pub journal_bypass_bytes: usize,
     pub sync_bytes: u64,
+    pub min_free_bytes: u64,
+    pub scrub_bytes_per_second: u64,
+    pub scrub_delay: Duration,
     pub write_bytes: usize,
     pub write_depth: usize,
     pub log_level: tracing::Level,
@@ -73,7 +79,7 @@ impl Settings {
     /// The result means nothing if this, or anything before it, found a problem.
     pub(crate) fn new(values: Values, findings: &mut Findings) -> Self {
         let listeners = listeners::resolve(&values, findings);
-        quorum::check(&values, &listeners, findings);
+        let quorum = QuorumSettings::new(&values, &listeners, findings);
         check_node_id(&values, findings);
         check_log_dirs(&values, findings);
         check_inter_broker_protocol(&values, findings);
@@ -83,6 +89,7 @@ impl Settings {
             broker_rack: Some(values.text("broker.rack")).filter(|rack| !rack.is_empty()),
             log_dirs: values.list("log.dirs").into_iter().map(PathBuf::from).collect(),
             listeners: listeners.clients,
+            quorum,
 
             auto_create_topics_enable: values.boolean("auto.create.topics.enable"),
             delete_topic_enable: values.boolean("delete.topic.enable"),
@@ -90,6 +97,7 @@ impl Settings {
             default_replication_factor: values.integer("default.replication.factor"),
             producer_id_expiration: values.milliseconds("producer.id.expiration.ms"),
             groups: GroupSettings::new(&values, findings),
+            replication: ReplicationSettings::new(&values, findings),
 
             log_initial_task_delay: values.milliseconds("log.initial.task.delay.ms"),
             log_retention_check_interval: values.milliseconds("log.retention.check.interval.ms"),
@@ -120,6 +128,9 @@ impl Settings {
             journal_bytes: values.integer("skidway.journal.bytes"),
             journal_bypass_bytes: values.integer("skidway.journal.bypass.bytes"),
             sync_bytes: values.integer("skidway.sync.bytes"),
+            min_free_bytes: values.integer("skidway.min.free.bytes"),
+            scrub_delay: values.milliseconds("skidway.scrub.delay.ms"),
+            scrub_bytes_per_second: values.integer("skidway.scrub.bytes.per.second"),
             write_bytes: values.integer("skidway.write.bytes"),
             write_depth: values.integer("skidway.write.depth"),
             log_level: (values.text("skidway.log.level").parse())
@@ -127,6 +138,11 @@ impl Settings {
 
             values: Arc::new(values),
         }
+    }
+
+    /// One of [`Self::listeners`], in upper case.
+    pub fn inter_broker_listener_name(&self) -> &str {
+        &self.quorum.inter_broker_listener_name
     }
 
     /// These, under what clients have set for this broker and for all brokers.

@@ -25,7 +25,7 @@ impl Broker {
         Self { process, setup, kafka, http }
     }
 
-    /// Where Kafka clients connect.
+    /// Where Kafka clients connect, or other nodes if it is only a controller.
     pub fn address(&self) -> SocketAddr {
         self.kafka
     }
@@ -53,6 +53,17 @@ impl Broker {
 
     pub fn peak_rss_bytes(&self) -> u64 {
         self.memory_bytes("VmHWM:")
+    }
+
+    /// Sends SIGSTOP, and waits until every thread has stopped.
+    pub fn pause(&self) {
+        self.process.signal(Signal::STOP);
+        self.process.wait_until_stopped();
+    }
+
+    /// Sends SIGCONT.
+    pub fn resume(&self) {
+        self.process.signal(Signal::CONT);
     }
 
     /// Sends SIGKILL, and checks that the broker had not already died of something else.
@@ -86,6 +97,7 @@ impl Broker {
 }
 
 fn addresses(line: &str) -> Option<(SocketAddr, SocketAddr)> {
-    let (kafka, http) = line.strip_prefix("ready kafka=")?.split_once(" http=")?;
+    let rest = line.strip_prefix("ready kafka=").or(line.strip_prefix("ready controller="))?;
+    let (kafka, http) = rest.split_once(" http=")?;
     Some((kafka.parse().ok()?, http.parse().ok()?))
 }

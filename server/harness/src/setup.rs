@@ -9,8 +9,8 @@ use std::{fs, thread};
 
 use tempfile::TempDir;
 
-use crate::Broker;
 use crate::process::Process;
+use crate::{Broker, Starting};
 
 #[derive(Debug)]
 pub struct Setup {
@@ -77,6 +77,11 @@ impl Setup {
     /// Like [`Self::start`], with a last say over the command.
     pub fn start_with(self, adjust: impl FnOnce(&mut Command)) -> Broker {
         Broker::once_ready(self.spawn(adjust), self)
+    }
+
+    /// Starts the broker, and does not wait for it.
+    pub fn launch(self) -> Starting {
+        Starting { process: self.spawn(|_| ()), setup: self }
     }
 
     /// Starts the broker and sends it SIGKILL after `delay`, however far it has come.

@@ -59,10 +59,24 @@ impl Database {
         Ok(table.get(T::KEY)?.map(|json| serde_json::from_slice(json.value())).transpose()?)
     }
 
-    pub(crate) fn entries(&self, indexes: impl RangeBounds<u64>) -> Result<Vec<Entry>> {
+    /// Stops after the entry that brings them to `max_bytes`.
+    pub(crate) fn entries(
+        &self,
+        indexes: impl RangeBounds<u64>,
+        max_bytes: usize,
+    ) -> Result<Vec<Entry>> {
         let table = self.0.begin_read()?.open_table(LOG)?;
         let rows = table.range((indexes.start_bound().cloned(), indexes.end_bound().cloned()))?;
-        rows.map(|row| Ok(serde_json::from_slice(row?.1.value())?)).collect()
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        for row in rows {
+            let (_, json) = row?;
+            entries.push(serde_json::from_slice(json.value())?);
+            bytes += json.value().len();
+            if bytes >= max_bytes {
+                break;
+            }
+        }
+        Ok(entries)
     }
 
     pub(crate) fn last_entry(&self) -> Result<Option<Entry>> {
@@ -70,7 +84,16 @@ impl Database {
         Ok(table.last()?.map(|(_, json)| serde_json::from_slice(json.value())).transpose()?)
     }
 
-    /// Commits on a blocking thread, which leaves the quorum's own free while the disk is slow.
+    /// Reads on a helper thread, which leaves the quorum's own free while the disk is slow.
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let database = self.clone();
+        Ok(tokio::task::spawn_blocking(move || read(&database)).await??)
+    }
+
+    /// Commits on a helper thread, likewise.
     pub(crate) async fn write(
         &self,
         change: impl FnOnce(&Transaction) -> Result<()> + Send + 'static,

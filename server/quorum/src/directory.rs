@@ -19,8 +19,10 @@ use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use skidway_cluster::NodeId;
+use uuid::Uuid;
 
 use crate::database::{Database, DatabaseError};
+use crate::member::Member;
 use crate::{Options, StartError};
 
 /// What the quorum calls its directory. No partition's directory can have this name.
@@ -44,19 +46,24 @@ struct Versioned {
 struct Identity {
     format: u32,
     node_id: NodeId,
+    /// Random, to tell this directory from the node's earlier and later ones.
+    #[serde(default)]
+    tag: u32,
 }
 
 /// Locked against other processes until it is dropped.
 pub(crate) struct Directory {
     pub(crate) path: PathBuf,
+    pub(crate) member: Member,
     handle: File,
 }
 
 impl Directory {
-    /// Opens the directory and its database, creating them unless a cluster is expected there.
+    /// Opens the directory and its database, creating them unless a cluster is expected there
+    /// and no other node could supply its metadata.
     pub(crate) fn open(options: &Options) -> Result<(Self, Database), StartError> {
         let path = options.dir.join(DIRECTORY_NAME);
-        let check_may_be_new = || match options.cluster_id {
+        let check_may_be_new = || match options.cluster_id.filter(|_| options.seeds().is_empty()) {
             Some(expected) => Err(StartError::Missing { dir: path.clone(), expected }),
             None => Ok(()),
         };
@@ -64,16 +71,16 @@ impl Directory {
             check_may_be_new()?;
             fs::create_dir_all(&path).map_err(at(&path))?;
         }
-        let directory = Self::lock(path.clone())?;
+        let mut directory = Self::lock(path.clone())?;
 
-        if directory.has(IDENTITY)? {
-            directory.check_identity(options.node_id)?;
-        } else if directory.has(DATABASE)? {
-            return Err(directory.damaged(format!("{IDENTITY} is missing")));
-        } else {
+        if !directory.has(IDENTITY)? {
+            if directory.has(DATABASE)? {
+                return Err(directory.damaged(format!("{IDENTITY} is missing")));
+            }
             check_may_be_new()?;
             directory.draft(options.node_id)?;
         }
+        directory.member = directory.check_identity(options.node_id)?;
         if !directory.has(DATABASE)? {
             if !directory.has(DATABASE_DRAFT)? {
                 return Err(directory.damaged(format!("{DATABASE} is missing")));
@@ -94,20 +101,20 @@ impl Directory {
         }
     }
 
-    pub(crate) fn damaged(&self, cause: impl Into<Box<dyn Error + Send + Sync>>) -> StartError {
+    fn damaged(&self, cause: impl Into<Box<dyn Error + Send + Sync>>) -> StartError {
         StartError::Damaged { path: self.path.clone(), source: cause.into() }
     }
 
     fn lock(path: PathBuf) -> Result<Self, StartError> {
         let handle = File::open(&path).map_err(at(&path))?;
         match handle.try_lock() {
-            Ok(()) => Ok(Self { path, handle }),
+            Ok(()) => Ok(Self { path, member: Member::default(), handle }),
             Err(TryLockError::WouldBlock) => Err(StartError::InUse { dir: path }),
             Err(TryLockError::Error(source)) => Err(StartError::Io { path, source }),
         }
     }
 
-    fn check_identity(&self, configured: NodeId) -> Result<(), StartError> {
+    fn check_identity(&self, configured: NodeId) -> Result<Member, StartError> {
         let path = self.path.join(IDENTITY);
         let bytes = fs::read(&path).map_err(at(&path))?;
         let damaged = |error| StartError::Damaged { path: path.clone(), source: Box::new(error) };
@@ -117,11 +124,11 @@ impl Directory {
         if format != FORMAT {
             return Err(StartError::UnknownFormat { dir, found: format, supported: FORMAT });
         }
-        let Identity { node_id, .. } = serde_json::from_slice(&bytes).map_err(damaged)?;
+        let Identity { node_id, tag, .. } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if node_id != configured {
             return Err(StartError::WrongNode { dir, found: node_id, configured });
         }
-        Ok(())
+        Ok(Member::new(node_id, tag))
     }
 
     /// Makes the draft of the database, then the identity file.
@@ -132,8 +139,9 @@ impl Directory {
         Database::create(&path).map_err(at(&path))?;
 
         let path = self.path.join(IDENTITY_DRAFT);
+        let identity = Identity { format: FORMAT, node_id, tag: Uuid::new_v4().as_fields().0 };
         let write = |mut file: File| {
-            writeln!(file, "{}", serde_json::to_string(&Identity { format: FORMAT, node_id })?)?;
+            writeln!(file, "{}", serde_json::to_string(&identity)?)?;
             file.sync_all()
         };
         File::create(&path).and_then(write).map_err(at(&path))?;

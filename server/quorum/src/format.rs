@@ -1,14 +1,16 @@
-//! What the database stores. These types are our own, so that no release of openraft can change
-//! the files. They are stored by name: add fields with a `#[serde(default)]`, and rename nothing.
+//! What the database stores, and voters send each other. These types are our own, so that no release
+//! of openraft can change them. They go by name:
+//! add fields with a `#[serde(default)]`, and rename nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use openraft::EntryPayload;
 use openraft::type_config::alias::{EntryOf, LeaderIdOf, LogIdOf, SnapshotMetaOf, VoteOf};
 use serde::{Deserialize, Serialize};
-use skidway_cluster::{Image, Record, ReplayError};
+use skidway_cluster::{ClusterId, Image, Record, ReplayError};
 
-use crate::raft::{ImageSnapshot, Proposal, Types};
+use crate::member::Member;
+use crate::raft::{self, ImageSnapshot, Proposal, Types};
 
 /// A value of which the database holds at most one.
 pub(crate) trait Singleton {
@@ -18,7 +20,7 @@ pub(crate) trait Singleton {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Vote {
     term: u64,
-    node: u64,
+    node: Member,
     committed: bool,
 }
 
@@ -32,6 +34,14 @@ pub(crate) struct Snapshot {
     membership_entry: Option<EntryId>,
     membership: Membership,
     image: skidway_cluster::Snapshot,
+}
+
+/// Whose metadata this is, known before any of the log is replayed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Cluster(pub(crate) ClusterId);
+
+impl Singleton for Cluster {
+    const KEY: &'static str = "cluster";
 }
 
 impl Singleton for Vote {
@@ -49,7 +59,7 @@ impl Singleton for Snapshot {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct EntryId {
     term: u64,
-    leader: u64,
+    leader: Member,
     pub(crate) index: u64,
 }
 
@@ -57,6 +67,9 @@ pub(crate) struct EntryId {
 pub(crate) struct Entry {
     pub(crate) id: EntryId,
     payload: Payload,
+    /// See [`Proposal::follows`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    follows: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,12 +81,14 @@ enum Payload {
     Membership(Membership),
 }
 
-/// Holds no addresses, so a node's may change between starts.
 #[derive(Serialize, Deserialize)]
 struct Membership {
     /// One set, or the old and the new while they change.
-    voters: Vec<BTreeSet<u64>>,
-    learners: BTreeSet<u64>,
+    voters: Vec<BTreeSet<Member>>,
+    learners: BTreeSet<Member>,
+    /// Where each was last seen. The settings come first, so an address may change between starts.
+    #[serde(default)]
+    addresses: Vec<(Member, String)>,
 }
 
 impl From<&VoteOf<Types>> for Vote {
@@ -103,12 +118,12 @@ impl From<EntryId> for LogIdOf<Types> {
 
 impl From<EntryOf<Types>> for Entry {
     fn from(entry: EntryOf<Types>) -> Self {
-        let payload = match entry.payload {
-            EntryPayload::Blank => Payload::Blank,
-            EntryPayload::Normal(Proposal(records)) => Payload::Records(records),
-            EntryPayload::Membership(membership) => Payload::Membership((&membership).into()),
+        let (payload, follows) = match entry.payload {
+            EntryPayload::Blank => (Payload::Blank, None),
+            EntryPayload::Normal(it) => (Payload::Records(it.records), it.follows),
+            EntryPayload::Membership(it) => (Payload::Membership((&it).into()), None),
         };
-        Self { id: entry.log_id.into(), payload }
+        Self { id: entry.log_id.into(), payload, follows }
     }
 }
 
@@ -116,25 +131,32 @@ impl From<Entry> for EntryOf<Types> {
     fn from(entry: Entry) -> Self {
         let payload = match entry.payload {
             Payload::Blank => EntryPayload::Blank,
-            Payload::Records(records) => EntryPayload::Normal(Proposal(records)),
+            Payload::Records(records) => {
+                EntryPayload::Normal(Proposal { records, follows: entry.follows })
+            }
             Payload::Membership(membership) => EntryPayload::Membership(membership.into()),
         };
         Self { log_id: entry.id.into(), payload }
     }
 }
 
-impl From<&openraft::Membership<u64, ()>> for Membership {
-    fn from(membership: &openraft::Membership<u64, ()>) -> Self {
+impl From<&raft::Membership> for Membership {
+    fn from(membership: &raft::Membership) -> Self {
         Self {
             voters: membership.get_joint_config().clone(),
             learners: membership.learner_ids().collect(),
+            addresses: membership.nodes().map(|(&id, address)| (id, address.clone())).collect(),
         }
     }
 }
 
-impl From<Membership> for openraft::Membership<u64, ()> {
-    fn from(Membership { voters, learners }: Membership) -> Self {
-        Self::new_with_defaults(voters, learners)
+impl From<Membership> for raft::Membership {
+    fn from(Membership { voters, learners, addresses }: Membership) -> Self {
+        let members = voters.iter().flatten().copied().chain(learners);
+        let nodes = BTreeMap::from_iter(members.map(|id| (id, String::new())).chain(addresses));
+        // `new` refuses only an empty set of voters, which this keeps as it is.
+        let plain = || Self::new_with_defaults(voters.clone(), []);
+        Self::new(voters.clone(), nodes).unwrap_or_else(|_| plain())
     }
 }
 

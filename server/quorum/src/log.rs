@@ -1,7 +1,7 @@
 //! Raft's log and vote, on the database.
 //!
-//! The commit index is not stored: nothing reads the image until a new leader has committed an
-//! entry of its own, and that commits all before it.
+//! The commit index is not stored: a node's image comes from the controller, which decides nothing
+//! until it has committed an entry of its own, and that commits all before it.
 
 use std::io;
 use std::ops::RangeBounds;
@@ -14,12 +14,26 @@ use crate::database::Database;
 use crate::format::{Entry, Purged, Vote};
 use crate::raft::Types;
 
+/// What one call to a follower carries, unless a single entry is larger.
+const BATCH_BYTES: usize = 1 << 20;
+
 impl RaftLogReader<Types> for Database {
     async fn try_get_log_entries<R: RangeBounds<u64> + Send>(
         &mut self,
         indexes: R,
     ) -> io::Result<Vec<EntryOf<Types>>> {
-        Ok(self.entries(indexes)?.into_iter().map(Into::into).collect())
+        let indexes = (indexes.start_bound().cloned(), indexes.end_bound().cloned());
+        let entries = self.read(move |database| database.entries(indexes, usize::MAX)).await?;
+        Ok(entries.into_iter().map(Into::into).collect())
+    }
+
+    async fn limited_get_log_entries(
+        &mut self,
+        start: u64,
+        end: u64,
+    ) -> io::Result<Vec<EntryOf<Types>>> {
+        let entries = self.read(move |database| database.entries(start..end, BATCH_BYTES)).await?;
+        Ok(entries.into_iter().map(Into::into).collect())
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<VoteOf<Types>>> {

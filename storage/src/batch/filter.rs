@@ -1,11 +1,14 @@
 //! Removes records from a batch. What stays keeps its offset, timestamp and sequence number, and
 //! the batch keeps its range of offsets, its producer and its codec.
 
+use std::ops::Range;
+
 use super::codec::Levels;
 use super::{
     Batch, Codec, HEADER_BYTES, Header, MAX_INFLATED_BYTES, Malformed, NO_TIMESTAMP, Record,
     TimestampType, record,
 };
+use crate::{LeaderEpoch, Offset};
 
 /// The most that a record grows by when its timestamp is counted from another base.
 const REBASING_BYTES: usize = 10;
@@ -74,6 +77,20 @@ impl Batch<'_> {
 }
 
 impl Header {
+    /// A whole batch that stands for `offsets`, of which there are at most 2³¹, and nothing else.
+    pub(crate) fn filler(offsets: Range<Offset>, epoch: LeaderEpoch, max_timestamp: i64) -> Self {
+        let mut header = Self::EMPTY;
+        header.base_offset = offsets.start;
+        header.last_offset_delta = (offsets.end - offsets.start - 1) as i32;
+        (header.leader_epoch, header.max_timestamp) = (epoch, max_timestamp);
+        header.seal(&[]);
+        header
+    }
+
+    pub(crate) fn is_filler(&self) -> bool {
+        self.record_count == 0 && !self.has_producer()
+    }
+
     /// A whole batch with no records, which still stands for its offsets and its producer.
     pub(crate) fn emptied(mut self) -> [u8; HEADER_BYTES] {
         (self.record_count, self.base_timestamp) = (0, NO_TIMESTAMP);

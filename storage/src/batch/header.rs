@@ -124,7 +124,7 @@ impl Header {
         Ok(())
     }
 
-    pub(super) fn encode(&self) -> [u8; HEADER_BYTES] {
+    pub(crate) fn encode(&self) -> [u8; HEADER_BYTES] {
         let length = i32::try_from(self.size - PREFIX_BYTES).expect("a batch is under 2 GiB");
         let mut bytes = [0; HEADER_BYTES];
         let mut out = &mut bytes[..];

@@ -1,5 +1,7 @@
 //! The segment that is to take the place of one or more, as it grows.
 
+use std::cell::Cell;
+
 use bytes::{Bytes, BytesMut};
 
 use super::Sieve;
@@ -12,6 +14,8 @@ pub(crate) struct Draft {
     pub(crate) segment: Segment,
     /// That of the segment whose batches are being added, for records with no time of their own.
     pub(crate) latest_ms: i64,
+    /// The offset after the last tombstone that was left out.
+    pub(crate) erased_before: Cell<Offset>,
     index_interval_bytes: usize,
     unwritten: BytesMut,
     /// The last batch added, if nothing was kept of it.
@@ -20,8 +24,9 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(crate) fn new(base: Offset, index_interval_bytes: usize) -> Self {
-        let (latest_ms, unwritten, dropped) = Default::default();
-        Self { segment: Segment::new(base), latest_ms, index_interval_bytes, unwritten, dropped }
+        let (latest_ms, erased_before, unwritten, dropped) = Default::default();
+        let segment = Segment::new(base);
+        Self { segment, latest_ms, erased_before, index_interval_bytes, unwritten, dropped }
     }
 
     pub(crate) fn add(
@@ -32,7 +37,7 @@ impl Draft {
     ) -> Result<(), Malformed> {
         let header = *batch.header();
         self.dropped = None;
-        match sieve.sift(batch, now_ms)? {
+        match sieve.sift(batch, now_ms, &self.erased_before)? {
             Filtered::Unchanged => self.push(batch.bytes()),
             Filtered::Rewritten(bytes) => self.push(&bytes),
             Filtered::Emptied if sieve.pins(&header) => self.push(&header.emptied()),
@@ -56,7 +61,7 @@ impl Draft {
         (self.segment, self.unwritten.freeze())
     }
 
-    fn push(&mut self, batch: &[u8]) {
+    pub(crate) fn push(&mut self, batch: &[u8]) {
         let header = Header::parse(batch).expect("it was checked, or made here");
         self.segment.add(&header, self.segment.size, self.index_interval_bytes, self.latest_ms);
         self.unwritten.extend_from_slice(batch);

@@ -1,5 +1,6 @@
 //! Which records outlast a pass.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use super::KeyMap;
@@ -16,7 +17,13 @@ pub(crate) struct Sieve {
 }
 
 impl Sieve {
-    pub(super) fn sift(&self, batch: Batch<'_>, now_ms: i64) -> Result<Filtered, Malformed> {
+    /// Moves `erased_before` past each tombstone that goes with no later record in its place.
+    pub(super) fn sift(
+        &self,
+        batch: Batch<'_>,
+        now_ms: i64,
+        erased_before: &Cell<Offset>,
+    ) -> Result<Filtered, Malformed> {
         let (header, end) = (batch.header(), self.keys.end());
         if header.base_offset >= end || !header.is_compactable() {
             return Ok(Filtered::Unchanged);
@@ -30,8 +37,12 @@ impl Sieve {
             _ if record.offset >= end => true,
             // As in Kafka. It is from before the topic was compacted.
             None => false,
-            Some(_) if record.value.is_none() && are_tombstones_due => false,
-            Some(key) => !self.keys.has_later(key, record.offset),
+            Some(key) if self.keys.has_later(key, record.offset) => false,
+            Some(_) if record.value.is_none() && are_tombstones_due => {
+                erased_before.set(record.offset + 1);
+                false
+            }
+            Some(_) => true,
         })
     }
 
@@ -48,7 +59,7 @@ impl Sieve {
         now_ms: i64,
     ) -> Result<bool, Malformed> {
         let header = batch.header();
-        Ok(match self.sift(batch, now_ms)? {
+        Ok(match self.sift(batch, now_ms, &Cell::default())? {
             Filtered::Unchanged => false,
             Filtered::Emptied if header.record_count == 0 => {
                 !self.pins(header) && header.next_offset() < end

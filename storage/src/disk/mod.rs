@@ -51,6 +51,9 @@ pub trait Disk {
 
     /// With all that it holds.
     async fn remove_dir(&self, dir: &Path) -> io::Result<()>;
+
+    /// How many more bytes the file system of `dir` takes.
+    async fn available(&self, dir: &Path) -> io::Result<u64>;
 }
 
 #[async_trait(?Send)]

@@ -52,6 +52,16 @@ impl Disk for Uring {
     async fn remove_dir(&self, dir: &Path) -> io::Result<()> {
         off_core(dir, |dir| fs::remove_dir_all(dir)).await
     }
+
+    async fn available(&self, dir: &Path) -> io::Result<u64> {
+        let space = off_core(dir, |dir| Ok(rustix::fs::statvfs(dir)?)).await?;
+        // A file system with no fixed size reports none.
+        Ok(if space.f_blocks == 0 {
+            u64::MAX
+        } else {
+            space.f_bavail.saturating_mul(space.f_frsize)
+        })
+    }
 }
 
 #[async_trait(?Send)]

@@ -102,7 +102,7 @@ impl Files {
     }
 
     pub(crate) async fn create_dir(&self, dir: &Path) -> Result<()> {
-        self.change("create", dir, self.disk.create_dir(dir)).await
+        self.change("create", dir, || self.disk.create_dir(dir)).await
     }
 
     pub(crate) async fn sync_dir(&self, dir: &Path) -> Result<()> {
@@ -113,13 +113,13 @@ impl Files {
     pub(crate) async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         self.descriptors.forget(from).await;
         self.descriptors.forget(to).await;
-        self.change("rename", from, self.disk.rename(from, to)).await?;
+        self.change("rename", from, || self.disk.rename(from, to)).await?;
         self.sync_dir(to.parent().expect("a file is in a directory")).await
     }
 
     pub(crate) async fn remove_file(&self, path: &Path) -> Result<()> {
         self.descriptors.forget(path).await;
-        let remove = async {
+        let remove = || async {
             match self.disk.remove_file(path).await {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
                 outcome => outcome,
@@ -129,16 +129,16 @@ impl Files {
     }
 
     pub(crate) async fn remove_dir(&self, dir: &Path) -> Result<()> {
-        self.change("remove", dir, self.disk.remove_dir(dir)).await
+        self.change("remove", dir, || self.disk.remove_dir(dir)).await
     }
 
-    async fn change(
+    async fn change<F: Future<Output = io::Result<()>>>(
         &self,
         action: &'static str,
         path: &Path,
-        call: impl Future<Output = io::Result<()>>,
+        call: impl Fn() -> F,
     ) -> Result<()> {
-        self.health.guard(async { call.await.map_err(Error::io(action, path)) }).await
+        self.health.insist(|| async { call().await.map_err(Error::io(action, path)) }).await
     }
 }
 
@@ -185,17 +185,18 @@ impl Handle {
 
     /// Makes the file if it is missing. With direct access, `at` starts a block, and zeros fill the
     /// last one.
-    pub(crate) async fn write(&self, at: BytePosition, pieces: Vec<Bytes>) -> Result<()> {
-        let mut pieces = VecDeque::from(pieces);
+    pub(crate) async fn write(&self, at: BytePosition, mut pieces: Vec<Bytes>) -> Result<()> {
         let mut len = pieces.iter().map(Bytes::len).sum::<usize>();
         if self.access == Access::Direct {
             let padding = len.next_multiple_of(BLOCK_BYTES) - len;
-            pieces.push_back(Bytes::from_static(&PADDING[..padding]));
+            pieces.push(Bytes::from_static(&PADDING[..padding]));
             len += padding;
         }
         let FileLimits { write_bytes, write_depth, .. } = self.files.limits;
-        let write = async {
+        // It waits for space with no lease in hand, or readers would find none.
+        let write = || async {
             let file = self.lease(Mode::Create).await?;
+            let mut pieces = VecDeque::from(pieces.clone());
             let calls = (0..len).step_by(write_bytes).map(|done| {
                 self.write_chunk(&file, at + done, split_off_front(&mut pieces, write_bytes))
             });
@@ -203,7 +204,7 @@ impl Handle {
             file.changed();
             outcome
         };
-        self.files.health.guard(write).await
+        self.files.health.insist(write).await
     }
 
     /// Makes durable the changes that have completed, and the file's name if it is new.
@@ -229,7 +230,7 @@ impl Handle {
 
     /// Cuts off whatever follows `end`. The file may be shorter, or missing.
     pub(crate) async fn trim(&self, end: BytePosition) -> Result<()> {
-        let trim = async {
+        let trim = || async {
             if self.size().await?.is_some_and(|size| size > end.0) {
                 let file = self.lease(Mode::ReadWrite).await?;
                 file.truncate(end.0).await.map_err(Error::io("truncate", &self.path))?;
@@ -237,7 +238,7 @@ impl Handle {
             }
             Ok(())
         };
-        self.files.health.guard(trim).await
+        self.files.health.insist(trim).await
     }
 
     /// The file may be missing.

@@ -3,15 +3,18 @@
 use std::rc::Rc;
 use std::time::Instant;
 
+use bytes::BytesMut;
+
 use super::{Log, Mark, Phase, State};
-use crate::batch::Validated;
+use crate::batch::{Header, Validated};
 use crate::producers::{SequenceError, Verdict};
+use crate::shard::Need;
 use crate::{Durability, Error, Offset, Result};
 
 /// No reader buffers more than this for one batch, whatever a damaged length says.
 pub const MAX_BATCH_BYTES: usize = 256 << 20;
 
-/// Where a batch is. Nothing is promised until [`Log::stored`] says so.
+/// Where a batch is. Nothing is promised until [`Log::stored`] or [`Log::committed`] says so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Receipt {
     pub base_offset: Offset,
@@ -38,6 +41,12 @@ impl Log {
         self.shard.room().await;
     }
 
+    /// Lets it take appends for a while after the disk is too full for other logs. It is for a small
+    /// log that readers need, such as that of their offsets.
+    pub fn mark_essential(&self) {
+        self.need.set(Need::Essential);
+    }
+
     /// Appends in the order of the calls. A producer's resend gets the receipt of the original.
     /// A batch that is larger than a segment gets one to itself.
     pub fn append(
@@ -45,50 +54,73 @@ impl Log {
         batch: &Validated,
         durability: Durability,
     ) -> Result<Receipt, AppendError> {
-        self.shard.health.check()?;
-        let mut state = self.state.borrow_mut();
-        let State { phase, settings, epoch, summary, tail, progress, .. } = &mut *state;
-        if *phase != Phase::Open {
-            return Err(Error::Closed.into());
-        }
+        self.check_appendable()?;
         let mut header = *batch.header();
         if header.size > MAX_BATCH_BYTES {
             return Err(AppendError::TooLarge { size: header.size, limit: MAX_BATCH_BYTES });
         }
-        let verdict = summary.producers.check(&header, summary.end() == Offset(0))?;
+        let end = self.appended_offset();
+        let verdict = self.state.borrow().summary.producers.check(&header, end == Offset(0))?;
         if let Verdict::Duplicate { base_offset, last_offset, timestamp } = verdict {
-            let (next_offset, max_timestamp) = (last_offset + 1, timestamp);
-            return Ok(Receipt { base_offset, next_offset, max_timestamp, is_duplicate: true });
+            return Ok(Receipt {
+                base_offset,
+                next_offset: last_offset + 1,
+                max_timestamp: timestamp,
+                is_duplicate: true,
+            });
         }
 
-        (header.base_offset, header.leader_epoch) = (summary.end(), *epoch);
+        self.check_space()?;
+        let epoch = self.epoch();
+        (header.base_offset, header.leader_epoch) = (end, epoch);
+        self.push(&header, durability, |out| batch.write_to(out, end, epoch));
+        self.dispatch();
+        self.tell_observer();
+        let (next_offset, max_timestamp) = (header.next_offset(), header.max_timestamp);
+        Ok(Receipt { base_offset: end, next_offset, max_timestamp, is_duplicate: false })
+    }
+
+    pub(super) fn check_appendable(&self) -> Result<()> {
+        self.shard.health.check()?;
+        if self.state.borrow().phase == Phase::Open { Ok(()) } else { Err(Error::Closed) }
+    }
+
+    pub(super) fn check_space(&self) -> Result<()> {
+        self.shard.check_space(self.need.get())
+    }
+
+    /// Puts at the end of the log the batch that `write` gives. The caller then dispatches it.
+    pub(super) fn push(
+        self: &Rc<Self>,
+        header: &Header,
+        durability: Durability,
+        write: impl FnOnce(&mut BytesMut),
+    ) {
+        let mut state = self.state.borrow_mut();
+        let State { settings, summary, tail, progress, .. } = &mut *state;
         let now_ms = self.shard.host.runtime.wall_clock_ms();
-        let rolls = summary.active().is_full(&header, settings, self.identity.incarnation, now_ms);
+        let rolls = summary.active().is_full(header, settings, self.identity.incarnation, now_ms);
         if rolls {
             summary.roll(header.base_offset);
         }
         let (segment, position) = (summary.active().base, summary.active().size);
-        summary.add(&header, position, settings, now_ms);
+        summary.add(header, position, settings, now_ms);
 
-        let stamp = |out: &mut _| batch.write_to(out, header.base_offset, header.leader_epoch);
-        let bytes = tail.keep(header.size, stamp);
+        let bytes = tail.keep(header.size, write);
         let end = tail.push(bytes, header.next_offset(), segment, position);
         let memory = end.memory_since(progress.appended);
         progress.append(end, durability);
         drop(state);
 
         self.shard.appended(self, memory);
-        self.dispatch();
         if rolls {
             self.checkpoint_soon();
         }
-        let (base_offset, max_timestamp) = (header.base_offset, header.max_timestamp);
-        Ok(Receipt { base_offset, next_offset: end.offset, max_timestamp, is_duplicate: false })
     }
 
     /// Waits until the records before `end` are stored. After an error their fate is unknown.
     pub async fn stored(&self, end: Offset) -> Result<()> {
-        self.wait_for(|progress| progress.stored.offset >= end).await
+        self.wait_for(|state| state.progress.stored.offset >= end).await
     }
 
     /// Notes that all batches before `through` are in the journal or their segments.
@@ -114,18 +146,17 @@ impl Log {
             return;
         }
         let mut state = self.state.borrow_mut();
-        let State { progress, watchers, .. } = &mut *state;
+        let progress = &mut state.progress;
         let mut storable = progress.storable();
         if storable > progress.synced && self.shard.pauses_timed_acks(now) {
             storable = progress.synced;
         }
-        if storable > progress.stored {
-            watchers.add(storable.bytes_since(progress.stored));
-            progress.stored = storable;
-        }
+        let has_moved = storable > progress.stored;
+        progress.stored = progress.stored.max(storable);
         let releasable = progress.stored.min(progress.filed);
         let memory = releasable.memory_since(progress.released);
         progress.released = releasable;
+        state.commit();
         drop(state);
 
         if memory > 0 {
@@ -133,6 +164,9 @@ impl Log {
             self.shard.host.cache.admit(self, releasable, memory);
         }
         self.moved.notify_waiters();
+        if has_moved {
+            self.tell_observer();
+        }
     }
 
     pub(crate) fn evict(&self, through: Mark) {

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use super::{Limit, Log, ReadError};
 use crate::batch::{Batch, Malformed, NO_TIMESTAMP};
-use crate::partition::{IndexKind, last_offset_before};
+use crate::partition::{IndexKind, last_offset_before, last_rise_before};
 use crate::{BytePosition, Error, LeaderEpoch, Offset, Result};
 
 const SEARCH: Limit = Limit { max_bytes: 64 << 10, at_least_one: true };
 
-/// A stored record.
+/// A committed record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Found {
     pub offset: Offset,
@@ -38,35 +38,68 @@ impl Log {
 
     /// The first of the records with the greatest timestamp.
     pub async fn latest_by_time(self: &Rc<Self>) -> Result<Option<Found>> {
-        let (start, end) = (self.start_offset(), self.state.borrow().summary.end());
-        let (in_first, first_end, mut greatest) = {
-            let summary = &self.state.borrow().summary;
-            let later = summary.segments_from(start)[1..].iter().map(|later| later.max_timestamp);
-            let later = later.max().unwrap_or(NO_TIMESTAMP);
-            (summary.segment(start).max_timestamp, summary.end_of_segment(start), later)
-        };
-        self.stored(end).await?;
-        if in_first > greatest {
-            if let Some(found) = self.first_at_or_after(in_first).await? {
-                return Ok(Some(found));
+        let (start, end) = (self.start_offset(), self.high_watermark());
+        let (mut greatest, mut partial) = (NO_TIMESTAMP, Vec::new());
+        for (segment, segment_end) in self.state.borrow().summary.spans_from(start) {
+            if segment.base >= start && segment.offset_of_max < end {
+                greatest = greatest.max(segment.max_timestamp);
+            } else if segment.base.max(start) < end {
+                partial
+                    .push((segment.max_timestamp, segment.base.max(start)..segment_end.min(end)));
             }
-            // That record is deleted, and no index knows the greatest of those after it.
-            let raise = |batch: Batch<'_>| {
-                let header = batch.header();
-                if header.base_offset < start {
-                    batch.for_each_record(|record| {
-                        if record.offset >= start {
-                            greatest = greatest.max(record.timestamp);
-                        }
-                    })?;
-                } else if header.record_count > 0 {
-                    greatest = greatest.max(header.max_timestamp);
-                }
-                Ok(None::<()>)
-            };
-            let _ = self.search(start..first_end, raise).await?;
+        }
+        for (at_most, offsets) in partial {
+            if at_most > greatest {
+                greatest = greatest.max(match self.first_at_or_after(at_most).await? {
+                    Some(found) => found.timestamp,
+                    None => self.greatest_timestamp(offsets).await?,
+                });
+            }
         }
         self.first_at_or_after(greatest).await
+    }
+
+    /// For part of a segment whose own greatest timestamp is deleted, or not yet committed.
+    async fn greatest_timestamp(self: &Rc<Self>, offsets: Range<Offset>) -> Result<i64> {
+        let Range { start, end } = offsets;
+        let last_rise = {
+            let _reading = self.enter_to_read().await?;
+            let base = self.state.borrow().summary.segment(start).base;
+            last_rise_before(&self.index(base, IndexKind::Times).await?, base, end)
+        };
+        let mut greatest = NO_TIMESTAMP;
+        let raise = |batch: Batch<'_>| {
+            let header = batch.header();
+            if header.base_offset < start {
+                batch.for_each_record(|record| {
+                    if record.offset >= start {
+                        greatest = greatest.max(record.timestamp);
+                    }
+                })?;
+            } else if header.record_count > 0 {
+                greatest = greatest.max(header.max_timestamp);
+            }
+            Ok(None::<()>)
+        };
+        let _ = self.search(last_rise.map_or(start, |rise| rise.max(start))..end, raise).await?;
+        Ok(greatest)
+    }
+
+    /// That of the last batch that was appended, even if it has since expired.
+    pub fn last_epoch(&self) -> Option<LeaderEpoch> {
+        self.state.borrow().summary.epochs.latest()
+    }
+
+    /// Each epoch that has appended batches, and the offset of its first, oldest first.
+    pub fn epoch_starts(&self) -> Vec<(LeaderEpoch, Offset)> {
+        self.state.borrow().summary.epochs.starts().to_vec()
+    }
+
+    /// The greatest epoch of any appended batch that is at most `epoch`, and the offset after its
+    /// last record. If there is none, `epoch` and the offset at which the batches begin.
+    pub fn appended_end_of_epoch(&self, epoch: LeaderEpoch) -> (LeaderEpoch, Offset) {
+        let summary = &self.state.borrow().summary;
+        summary.epochs.last_through(epoch, summary.end())
     }
 
     /// The epoch of the record at `offset`, or the log's own if that record is yet to come.
@@ -96,7 +129,7 @@ impl Log {
                 summary.spans_from(from).find(|(found, _)| found.max_timestamp >= timestamp);
             found.map(|(segment, end)| (segment.base, end))
         };
-        let Some((base, end)) = segment.filter(|_| from < self.end_offset()) else {
+        let Some((base, end)) = segment.filter(|_| from < self.high_watermark()) else {
             return Ok(None);
         };
         let index = self.index(base, IndexKind::Times).await?;
@@ -104,14 +137,14 @@ impl Log {
         Ok(Some(first.max(from)..end))
     }
 
-    /// Visits stored batches until one has the answer, or else tells where it stopped.
+    /// Visits committed batches until one has the answer, or else tells where it stopped.
     async fn search<T>(
         self: &Rc<Self>,
         Range { start: mut next, end }: Range<Offset>,
         mut visit: impl FnMut(Batch<'_>) -> Result<Option<T>, Malformed>,
     ) -> Result<ControlFlow<T, Offset>> {
         let damaged = |cause| Error::damaged(self.dir.path(), BytePosition(0), cause);
-        while next < end.min(self.end_offset()) {
+        while next < end.min(self.high_watermark()) {
             next = match self.read(next, SEARCH).await {
                 Ok(read) => {
                     for bytes in &read.batches {

@@ -1,20 +1,24 @@
 //! One partition while it serves. It belongs to one core, and nothing here is shared with another.
 //!
 //! A batch is *appended* to the tail in memory, *written* to the journal or its segment, and
-//! *synced*. It is *stored*, which is to say visible and fit to acknowledge, once it is as durable
-//! as its append asked and so is every batch before it. It is *filed* once it is in its segment,
-//! and may leave memory once it is both stored and filed.
+//! *synced*. It is *stored* once it is as durable as its append asked and so is every batch before
+//! it, and *committed* once it is also below the high watermark. It is *filed* once it is in its
+//! segment, and may leave memory once it is both stored and filed.
 //!
 //! State changes between awaits, never across one. The locks only order disk calls, and are
 //! taken in the order that they are declared.
 
 mod append;
 mod clean;
+mod commit;
+mod copy;
 mod lookup;
 mod progress;
 mod read;
+mod repair;
 mod reserve;
 mod retention;
+mod scrub;
 mod swap;
 mod tail;
 mod upkeep;
@@ -29,9 +33,12 @@ use tokio::sync::{Mutex, Notify, RwLock, RwLockReadGuard};
 
 pub use self::append::{AppendError, MAX_BATCH_BYTES, Receipt};
 use self::clean::Cleaning;
+use self::commit::HighWatermark;
+pub use self::copy::CopyError;
 pub use self::lookup::Found;
 use self::progress::Progress;
 pub use self::read::{Batches, Limit, ReadError};
+pub use self::repair::{Copies, RepairError};
 use self::reserve::Reserve;
 pub(crate) use self::tail::Mark;
 use self::tail::Tail;
@@ -39,10 +46,10 @@ use self::upkeep::Checkpointed;
 pub use self::watch::Watch;
 use self::watch::Watchers;
 use self::write::LastBlock;
-use crate::partition::{Bounds, Checkpoint, Identity, PartitionDir, Summary};
+use crate::partition::{Bounds, Identity, PartitionDir, Recovered, Summary};
 use crate::producers::ActiveProducer;
 use crate::runtime::until;
-use crate::shard::Shared;
+use crate::shard::{Need, Shared};
 use crate::{Error, LeaderEpoch, LogSettings, Offset, Result};
 
 pub struct Log {
@@ -51,14 +58,16 @@ pub struct Log {
     serial: Cell<u64>,
     /// A bit for each of the shard's agendas that lists it.
     pub(crate) agendas: Cell<u8>,
+    need: Cell<Need>,
     identity: Identity,
     dir: PartitionDir,
     state: RefCell<State>,
     /// Wakes whoever waits for a mark to move, or for the log to end.
     moved: Notify,
+    observer: RefCell<Option<Rc<dyn Fn()>>>,
     /// Shared by all work on the files. Closing takes it alone.
     in_use: RwLock<()>,
-    /// Held through a pass of retention or of the cleaner, which alone change sealed segments.
+    /// Held through a repair, or a pass of retention or of the cleaner, which alone change sealed segments.
     reshaping: Mutex<()>,
     /// Shared by readers of the files, and taken alone to change which segments there are.
     layout: RwLock<()>,
@@ -80,9 +89,12 @@ struct State {
     cleaning: Cleaning,
     tail: Tail,
     progress: Progress,
+    high_watermark: HighWatermark,
     watchers: Watchers,
     reserve: Reserve,
     read_failure_reported: Option<Instant>,
+    /// Recovery could not show that all that was once synced is still here.
+    is_in_doubt: bool,
     /// Each is set while a task of that kind is under way or about to be.
     writing_directly: bool,
     filing: bool,
@@ -100,7 +112,7 @@ enum Phase {
 impl State {
     /// Retention and the cleaner touch nothing from here on.
     fn stable_end(&self) -> Offset {
-        self.progress.stored.offset
+        self.high_watermark.offset
     }
 
     fn gaps_until(&self, base: Offset) -> Option<Offset> {
@@ -109,19 +121,18 @@ impl State {
 }
 
 impl Log {
-    /// `checkpoint` describes all that `dir` holds.
     pub(crate) fn new(
         shard: Rc<Shared>,
         dir: PartitionDir,
-        identity: Identity,
-        checkpoint: Checkpoint,
-        mut bounds: Bounds,
+        recovered: Recovered,
         settings: LogSettings,
     ) -> Self {
+        let Recovered { identity, mut bounds, checkpoint, is_in_doubt } = recovered;
         let start = Mark::at(checkpoint.summary.end());
         let checkpointed = Checkpointed::new(&checkpoint, start);
         // An operator may have removed the oldest segments.
         bounds.start = bounds.start.max(checkpoint.summary.start());
+        let committed = checkpoint.committed.max(bounds.start);
         let state = State {
             phase: Phase::Open,
             settings,
@@ -132,9 +143,11 @@ impl Log {
             cleaning: Cleaning::default(),
             tail: Tail::new(start),
             progress: Progress::new(start),
+            high_watermark: HighWatermark::new(committed, start),
             watchers: Watchers::default(),
             reserve: Reserve::default(),
             read_failure_reported: None,
+            is_in_doubt,
             writing_directly: false,
             filing: false,
             checkpoint_queued: false,
@@ -143,10 +156,12 @@ impl Log {
             serial: Cell::new(shard.host.cache.next_serial()),
             shard,
             agendas: Cell::new(0),
+            need: Cell::new(Need::Ordinary),
             identity,
             dir,
             state: RefCell::new(state),
             moved: Notify::new(),
+            observer: RefCell::default(),
             in_use: RwLock::default(),
             reshaping: Mutex::default(),
             layout: RwLock::default(),
@@ -160,9 +175,30 @@ impl Log {
         self.state.borrow().bounds.start
     }
 
+    /// How far retention and [`Self::delete_before`] have come. The start is later if files were lost.
+    pub fn deleted_before(&self) -> Offset {
+        self.state.borrow().bounds.deleted_before
+    }
+
     /// The offset after the last stored record.
-    pub fn end_offset(&self) -> Offset {
+    pub fn stored_offset(&self) -> Offset {
         self.state.borrow().progress.stored.offset
+    }
+
+    /// The offset of the next append.
+    pub fn appended_offset(&self) -> Offset {
+        self.state.borrow().summary.end()
+    }
+
+    /// No two records before this offset share a key.
+    pub fn cleaned_before(&self) -> Offset {
+        self.state.borrow().bounds.first_dirty
+    }
+
+    /// The offset after the last tombstone that compaction has removed. A replica that ends before
+    /// this may hold a value that it would never learn is deleted.
+    pub fn erased_before(&self) -> Offset {
+        self.state.borrow().bounds.erased_before
     }
 
     /// The epoch that appends are stamped with.
@@ -196,6 +232,10 @@ impl Log {
         self.state.borrow().summary.producers.active().collect()
     }
 
+    pub fn knows_producer(&self, id: i64) -> bool {
+        self.state.borrow().summary.producers.contains(id)
+    }
+
     /// Fails once the log is closed or its directory is offline.
     pub fn check(&self) -> Result<()> {
         self.shard.health.check()?;
@@ -214,10 +254,16 @@ impl Log {
         self.state.borrow().bounds.clone()
     }
 
+    pub(crate) fn summary(&self) -> Summary {
+        self.state.borrow().summary.clone()
+    }
+
     /// Tells everyone who is waiting that [`Self::check`] now fails.
     pub(crate) fn wake_all(&self) {
         self.state.borrow_mut().watchers.wake_all();
         self.moved.notify_waiters();
+        // It may hold on to the log.
+        self.observer.take().inspect(|observer| observer());
     }
 
     /// Keeps the files where they are. Hold one at a time.
@@ -236,8 +282,8 @@ impl Log {
         self.shard.health.check().map(|()| held)
     }
 
-    async fn wait_for(&self, reached: impl Fn(&Progress) -> bool) -> Result<()> {
-        let outcome = || match reached(&self.state.borrow().progress) {
+    async fn wait_for(&self, reached: impl Fn(&State) -> bool) -> Result<()> {
+        let outcome = || match reached(&self.state.borrow()) {
             true => Some(Ok(())),
             false => self.check().err().map(Err),
         };

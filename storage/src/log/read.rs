@@ -1,7 +1,8 @@
-//! Reads stored batches by offset: from the tail without waiting, or else from one segment.
+//! Reads batches by offset: from the tail without waiting, or else from one segment.
 //!
 //! Retention and the cleaner may act whenever a reader waits, until it holds the log's `layout`.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -24,6 +25,20 @@ pub struct Limit {
     pub at_least_one: bool,
 }
 
+/// A [`Limit`], and the offset at which the reader stops.
+#[derive(Clone, Copy)]
+struct Reach {
+    max_bytes: usize,
+    at_least_one: bool,
+    until: Offset,
+}
+
+impl Reach {
+    fn appended(max_bytes: usize) -> Self {
+        Self { max_bytes, at_least_one: true, until: Offset::MAX }
+    }
+}
+
 #[derive(Debug)]
 pub struct Batches {
     /// One whole batch each. The first may begin before the offset that was asked for or, in a
@@ -35,8 +50,13 @@ pub struct Batches {
 }
 
 impl Batches {
-    fn fits(&self, size: usize, limit: Limit) -> bool {
-        self.bytes + size <= limit.max_bytes || (limit.at_least_one && self.batches.is_empty())
+    fn starting_at(next: Offset) -> Self {
+        Self { batches: Vec::new(), bytes: 0, next }
+    }
+
+    fn fits(&self, size: usize, limit: Reach) -> bool {
+        let is_excused = limit.at_least_one && self.batches.is_empty();
+        self.next < limit.until && (self.bytes + size <= limit.max_bytes || is_excused)
     }
 
     fn push(&mut self, batch: Bytes, next: Offset) {
@@ -55,13 +75,44 @@ pub enum ReadError {
 }
 
 impl Log {
-    /// May stop short of both the limit and the end. Damage fails only a read that starts in it.
+    /// Committed batches. It may stop short of both the limit and the high watermark. Damage fails
+    /// only a read that starts in it.
     pub async fn read(self: &Rc<Self>, from: Offset, limit: Limit) -> Result<Batches, ReadError> {
+        let Limit { max_bytes, at_least_one } = limit;
+        self.read_within(from, Reach { max_bytes, at_least_one, until: self.high_watermark() })
+            .await
+    }
+
+    /// For a follower: like [`Self::read`], up to the last append, and at least one batch if there
+    /// is any.
+    pub async fn read_appended(
+        self: &Rc<Self>,
+        from: Offset,
+        max_bytes: usize,
+    ) -> Result<Batches, ReadError> {
+        self.read_within(from, Reach::appended(max_bytes)).await
+    }
+
+    /// [`Self::read_appended`], if that would neither fail nor need the disk.
+    pub fn read_recent(&self, from: Offset, max_bytes: usize) -> Option<Batches> {
+        self.check_readable(from).ok()?;
+        let mut read = Batches::starting_at(from);
+        self.read_tail(&mut read, Reach::appended(max_bytes)).then_some(read)
+    }
+
+    fn check_readable(&self, from: Offset) -> Result<(), ReadError> {
         self.check()?;
-        if !(self.start_offset()..=self.state.borrow().summary.end()).contains(&from) {
-            return Err(ReadError::OutOfRange);
-        }
-        let mut read = Batches { batches: Vec::new(), bytes: 0, next: from };
+        let is_within = (self.start_offset()..=self.appended_offset()).contains(&from);
+        if is_within { Ok(()) } else { Err(ReadError::OutOfRange) }
+    }
+
+    async fn read_within(
+        self: &Rc<Self>,
+        from: Offset,
+        limit: Reach,
+    ) -> Result<Batches, ReadError> {
+        self.check_readable(from)?;
+        let mut read = Batches::starting_at(from);
         if read.fits(HEADER_BYTES, limit) && !self.read_tail(&mut read, limit) {
             self.read_segment(&mut read, limit).await?;
         }
@@ -82,13 +133,13 @@ impl Log {
     }
 
     /// False if the tail does not reach back that far, or holds batches from before they were cleaned.
-    fn read_tail(&self, read: &mut Batches, limit: Limit) -> bool {
+    fn read_tail(&self, read: &mut Batches, limit: Reach) -> bool {
         let state = self.state.borrow();
         if read.next < state.tail.start().max(state.bounds.gaps_before) {
             return false;
         }
         for held in state.tail.starting_with(read.next) {
-            if held.end > state.progress.stored || !read.fits(held.bytes.len(), limit) {
+            if !read.fits(held.bytes.len(), limit) {
                 break;
             }
             read.push(held.bytes.clone(), held.end.offset);
@@ -99,7 +150,7 @@ impl Log {
     async fn read_segment(
         self: &Rc<Self>,
         read: &mut Batches,
-        limit: Limit,
+        limit: Reach,
     ) -> Result<(), ReadError> {
         let key =
             || (self.serial.get(), self.state.borrow().summary.segment(read.next).base, read.next);
@@ -110,14 +161,18 @@ impl Log {
             return Err(ReadError::OutOfRange);
         }
         let parked = parked.filter(|_| key() == parked_as);
-        Ok(self.read_file(parked, read, limit).await.inspect_err(|error| self.report(error))?)
+        let outcome = self.read_file(parked, read, limit).await;
+        if outcome.as_ref().is_err_and(Error::is_unreadable) {
+            self.note_damage(self.rest_of_segment(read.next));
+        }
+        Ok(outcome.inspect_err(|error| self.report(error))?)
     }
 
     async fn read_file(
         self: &Rc<Self>,
         parked: Option<Scanner>,
         read: &mut Batches,
-        limit: Limit,
+        limit: Reach,
     ) -> Result<()> {
         let (base, end, gaps_until) = {
             let state = self.state.borrow();
@@ -146,7 +201,7 @@ impl Log {
         Ok(())
     }
 
-    async fn scan(&self, scanner: &mut Scanner, read: &mut Batches, limit: Limit) -> Result<()> {
+    async fn scan(&self, scanner: &mut Scanner, read: &mut Batches, limit: Reach) -> Result<()> {
         loop {
             match self.scan_batch(scanner, read, limit).await {
                 Ok(true) => {}
@@ -154,7 +209,12 @@ impl Log {
                 Err(damage @ Error::Damaged { .. }) if read.batches.is_empty() => {
                     // Damage between the index entry and the wanted batch is no concern of ours.
                     scanner.skip_damage().await?;
-                    if scanner.position() >= scanner.end || scanner.upcoming() > read.next {
+                    let resumes = (scanner.position() < scanner.end).then(|| scanner.upcoming());
+                    if resumes.is_none_or(|resumes| resumes > read.next) {
+                        let rest = self.rest_of_segment(read.next);
+                        // The offset of the batch after the damage may have rotted too.
+                        let resumes = resumes.filter(|offset| rest.contains(offset));
+                        self.note_damage(rest.start..resumes.unwrap_or(rest.end));
                         return Err(damage);
                     }
                 }
@@ -168,7 +228,7 @@ impl Log {
         &self,
         scanner: &mut Scanner,
         read: &mut Batches,
-        limit: Limit,
+        limit: Reach,
     ) -> Result<bool> {
         let Some(header) = scanner.peek().await? else {
             let missing = || scanner.damaged(format!("offset {} is missing", read.next));
@@ -184,6 +244,12 @@ impl Log {
         self.check_epoch(&header).map_err(|cause| scanner.damaged(cause))?;
         read.push(scanner.take(&header).await?, header.next_offset());
         Ok(true)
+    }
+
+    /// From `from` to the end of what its segment has on disk.
+    fn rest_of_segment(&self, from: Offset) -> Range<Offset> {
+        let state = self.state.borrow();
+        from..state.summary.end_of_segment(from).min(state.progress.filed.offset)
     }
 
     pub(super) fn check_epoch(&self, header: &Header) -> Result<(), String> {

@@ -55,19 +55,22 @@ impl Log {
         if state.settings.preallocate
             && let Some(size) = state.reserve.plan(segment, end.0, limit, now)
         {
-            self.in_background(self.clone().allocate(segment, size));
+            self.in_background(self.clone().allocate(segment, end, size));
         }
     }
 
-    async fn allocate(self: Rc<Self>, segment: Offset, size: u64) -> Result<()> {
+    async fn allocate(self: Rc<Self>, segment: Offset, end: BytePosition, size: u64) -> Result<()> {
         let _in_use = self.enter().await?;
-        // A sealed segment is trimmed under the same lock, and must stay trimmed.
-        let _upkeep = self.upkeep.lock().await;
-        if self.state.borrow().summary.active().base == segment
-            && let Err(error) = self.dir.records(segment).allocate(size).await
-        {
-            tracing::warn!(%error, "writing on without preallocated space");
-        }
+        let allocate = async {
+            // A sealed segment is trimmed under the same lock, and must stay trimmed.
+            let _upkeep = self.upkeep.lock().await;
+            if self.state.borrow().summary.active().base == segment
+                && let Err(error) = self.dir.records(segment).allocate(size).await
+            {
+                tracing::warn!(%error, "writing on without preallocated space");
+            }
+        };
+        self.shard.with_spare(size.saturating_sub(end.0), allocate).await;
         Ok(())
     }
 }

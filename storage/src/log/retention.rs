@@ -41,16 +41,16 @@ impl Log {
     /// falls. Whole segments of them go with the next pass of retention.
     pub async fn delete_before(self: &Rc<Self>, offset: Offset) -> Result<Offset, ReadError> {
         let _in_use = self.enter().await?;
-        if !(Offset(0)..=self.end_offset()).contains(&offset) {
+        if !(Offset(0)..=self.high_watermark()).contains(&offset) {
             return Err(ReadError::OutOfRange);
         }
-        if offset > self.start_offset() {
+        if offset > self.deleted_before() {
             // Or a power cut could leave the log ending before its start.
             if self.state.borrow().progress.synced.offset < offset {
                 self.shard.request_sync(self, true, None, self.shard.host.runtime.now());
-                self.wait_for(|progress| progress.synced.offset >= offset).await?;
+                self.wait_for(|state| state.progress.synced.offset >= offset).await?;
             }
-            self.change_bounds(|bounds| bounds.start = bounds.start.max(offset)).await?;
+            self.change_bounds(|bounds| bounds.delete_before(offset)).await?;
         }
         Ok(self.start_offset())
     }
@@ -72,7 +72,8 @@ impl Log {
             self.checkpoint_with_swaps(0).await?;
         }
         self.change_bounds(|bounds| {
-            (bounds.first_segment, bounds.start) = (start, bounds.start.max(start));
+            bounds.first_segment = start;
+            bounds.delete_before(start);
         })
         .await?;
         let expired = {
@@ -93,6 +94,7 @@ impl Log {
         change(&mut bounds);
         self.dir.replace_identity(self.identity, &bounds).await?;
         self.state.borrow_mut().bounds = bounds;
+        self.tell_observer();
         Ok(())
     }
 

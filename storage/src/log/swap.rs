@@ -10,6 +10,7 @@
 use std::rc::Rc;
 
 use super::Log;
+use crate::files::Handle;
 use crate::partition::{Segment, Swap};
 use crate::{Offset, Result};
 
@@ -19,8 +20,19 @@ impl Log {
         self.state.borrow().bounds.swaps + 1
     }
 
+    /// Removes the file of a swap that will not take place.
+    pub(super) async fn discard(&self, file: &Handle) -> Result<()> {
+        self.remove_gently(file).await?;
+        self.dir.sync().await
+    }
+
     /// `cleaned` ends at `end`, and its file is synced. The caller holds `reshaping`.
-    pub(super) async fn swap(self: &Rc<Self>, cleaned: Segment, end: Offset) -> Result<()> {
+    pub(super) async fn swap(
+        self: &Rc<Self>,
+        cleaned: Segment,
+        end: Offset,
+        erased_before: Offset,
+    ) -> Result<()> {
         let (number, base) = (self.next_swap(), cleaned.base);
         let mut segment = cleaned.clone();
         segment.mark_saved(&cleaned);
@@ -29,6 +41,7 @@ impl Log {
         self.checkpoint_with_swaps(number - 1).await?;
         self.change_bounds(|bounds| {
             bounds.gaps_before = bounds.gaps_before.max(end);
+            bounds.erased_before = bounds.erased_before.max(erased_before);
             bounds.swaps = number;
             bounds.last_swap = Some(Rc::new(Swap { segment: segment.clone(), end }));
         })

@@ -107,12 +107,13 @@ impl Tail {
 
     /// The batch that holds `offset`, and all after it.
     pub(super) fn starting_with(&self, offset: Offset) -> impl Iterator<Item = &Held> {
-        let is_before = |held: &Held| held.end.offset <= offset;
-        let first = match self.batches.iter().rev().take(RECENT_BATCHES).position(is_before) {
-            Some(after) => self.batches.len() - after,
-            None => self.batches.partition_point(is_before),
-        };
-        self.batches.range(first..)
+        self.batches.range(self.count_before(offset)..)
+    }
+
+    /// The last mark at or before `offset`, if that is still here.
+    pub(super) fn mark_before(&self, offset: Offset) -> Option<Mark> {
+        let last = self.count_before(offset).checked_sub(1).map(|last| self.batches[last].end);
+        last.or((self.start.offset <= offset).then_some(self.start))
     }
 
     /// The first mark at least `bytes` past `from`, or else the last.
@@ -147,6 +148,14 @@ impl Tail {
         }
         if self.batches.len() < self.batches.capacity() / 4 {
             self.batches.shrink_to(self.batches.len() * 2);
+        }
+    }
+
+    fn count_before(&self, offset: Offset) -> usize {
+        let is_before = |held: &Held| held.end.offset <= offset;
+        match self.batches.iter().rev().take(RECENT_BATCHES).position(is_before) {
+            Some(after) => self.batches.len() - after,
+            None => self.batches.partition_point(is_before),
         }
     }
 

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::{Log, Mark, Phase};
-use crate::Result;
-use crate::partition::Checkpoint;
+use crate::partition::{Checkpoint, Damage};
+use crate::{Offset, Result};
 
 /// What the last checkpoint covers.
 pub(super) struct Checkpointed {
@@ -12,13 +12,16 @@ pub(super) struct Checkpointed {
     through: Mark,
     /// How many swaps its file reflects, at least.
     swaps: u64,
+    committed: Offset,
+    damage: Damage,
 }
 
 impl Checkpointed {
     pub(super) fn new(checkpoint: &Checkpoint, through: Mark) -> Self {
         // Recovery may have brought it up to date in memory alone.
         let swaps = checkpoint.summary.swaps.saturating_sub(1);
-        Self { sequence: checkpoint.sequence, through, swaps }
+        let (committed, damage) = (checkpoint.committed, checkpoint.summary.damage.clone());
+        Self { sequence: checkpoint.sequence, through, swaps, committed, damage }
     }
 }
 
@@ -33,20 +36,25 @@ impl Log {
     pub(super) async fn checkpoint_with_swaps(self: &Rc<Self>, swaps: u64) -> Result<()> {
         let mut last = self.upkeep.lock().await;
         let sequence = last.sequence + 1;
-        let (through, swaps, segments, encoded) = {
+        let (next, segments, encoded) = {
             let mut state = self.state.borrow_mut();
             state.checkpoint_queued = false;
             let has_rolled = state.summary.active().base > state.sealed_before;
-            if state.progress.appended == last.through && !has_rolled && last.swaps >= swaps {
+            let (through, committed) = (state.progress.appended, state.high_watermark.offset);
+            let damage = state.summary.damage.clone();
+            let is_same =
+                (through, committed, &damage) == (last.through, last.committed, &last.damage);
+            if is_same && !has_rolled && last.swaps >= swaps {
                 return Ok(());
             }
-            let encoded = Checkpoint::encode(sequence, self.identity, &state.summary);
+            let encoded = Checkpoint::encode(sequence, self.identity, committed, &state.summary);
             let segments = state.summary.segments_from(state.sealed_before).to_vec();
-            (state.progress.appended, state.summary.swaps, segments, encoded)
+            let swaps = state.summary.swaps;
+            (Checkpointed { sequence, through, swaps, committed, damage }, segments, encoded)
         };
         let active = segments.last().expect("a log has a segment").base;
 
-        self.wait_for(|progress| progress.written >= through).await?;
+        self.wait_for(|state| state.progress.written >= next.through).await?;
         self.file_written().await?;
         for segment in &segments {
             let records = self.dir.records(segment.base);
@@ -58,7 +66,7 @@ impl Log {
             self.state.borrow_mut().summary.segment_mut(segment.base).mark_saved(segment);
         }
         self.dir.save_checkpoint(sequence, encoded).await?;
-        *last = Checkpointed { sequence, through, swaps };
+        *last = next;
         if std::mem::replace(&mut self.state.borrow_mut().sealed_before, active) < active {
             self.consider_cleaning();
         }
@@ -78,7 +86,7 @@ impl Log {
         self.check()?;
         self.state.borrow_mut().phase = Phase::Draining;
         self.shard.request_sync(self, true, None, self.shard.host.runtime.now());
-        self.wait_for(|progress| progress.synced == progress.appended).await?;
+        self.wait_for(|state| state.progress.synced == state.progress.appended).await?;
         self.checkpoint().await?;
 
         self.state.borrow_mut().phase = Phase::Closed;

@@ -1,4 +1,4 @@
-//! Wakes a waiting fetch when enough has been stored, in any of its logs, on any core.
+//! Wakes a waiting fetch when enough has been committed, in any of its logs, on any core.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -63,10 +63,10 @@ impl Watchers {
 }
 
 impl Log {
-    /// Counts toward `watch` what is stored from now on, for a reader that has come to `next`. If
+    /// Counts toward `watch` what is committed from now on, for a reader that has come to `next`. If
     /// there is more to read already, or the log has ended, it wakes at once.
     pub fn watch(&self, watch: &Arc<Watch>, next: Offset) {
-        if next < self.end_offset() || self.check().is_err() {
+        if next < self.high_watermark() || self.check().is_err() {
             watch.wake();
         } else {
             self.state.borrow_mut().watchers.push(watch);

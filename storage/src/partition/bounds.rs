@@ -4,8 +4,8 @@
 //! change is durable before a file is touched for it, and [`PartitionDir::tidy`] finishes the work.
 //!
 //! ```text
-//! start i64, first segment i64, gaps before i64, first dirty i64, swaps u64,
-//! then u8: 0, or 1 and the last swap: end i64, segment
+//! start i64, first segment i64, gaps before i64, first dirty i64, erased before i64,
+//! deleted before i64, swaps u64, then u8: 0, or 1 and the last swap: end i64, segment
 //! ```
 
 use std::rc::Rc;
@@ -19,13 +19,18 @@ use crate::{Offset, Result, names};
 pub(crate) struct Bounds {
     /// The first offset that is served. It may lie inside a segment, or a batch.
     pub(crate) start: Offset,
-    /// Segments before this are removed, whatever files are left of them.
+    /// Segments before this are removed, whatever files are left of them. During a reset, that
+    /// is all of them.
     pub(crate) first_segment: Offset,
     /// Segments before this may have been compacted, and so may skip offsets. Each still ends with
     /// its last batch, if only an empty one, so a reader always finds a way to the next.
     pub(crate) gaps_before: Offset,
     /// No two records before this share a key.
     pub(crate) first_dirty: Offset,
+    /// No tombstone from here on has been removed, but for a later record with its key.
+    pub(crate) erased_before: Offset,
+    /// The start, as far as it was meant: the loss of the oldest files does not raise this.
+    pub(crate) deleted_before: Offset,
     /// How many times the cleaner has replaced segments.
     pub(crate) swaps: u64,
     /// Brings up to date a checkpoint from before it. One from before the swap before is void.
@@ -46,6 +51,11 @@ impl Bounds {
         base < self.first_segment || self.last_swap.as_ref().is_some_and(is_merged)
     }
 
+    pub(crate) fn delete_before(&mut self, offset: Offset) {
+        self.start = self.start.max(offset);
+        self.deleted_before = self.deleted_before.max(offset);
+    }
+
     /// Segments before this were synced for good, and may have been replaced or removed since.
     pub(crate) fn settled_before(&self) -> Offset {
         self.first_segment.max(self.gaps_before)
@@ -57,9 +67,11 @@ impl Bounds {
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        for offset in [self.start, self.first_segment, self.gaps_before, self.first_dirty] {
+        let Self { start, first_segment, gaps_before, first_dirty, erased_before, .. } = *self;
+        for offset in [start, first_segment, gaps_before, first_dirty, erased_before] {
             out.put_i64(offset.0);
         }
+        out.put_i64(self.deleted_before.0);
         out.put_u64(self.swaps);
         out.put_u8(self.last_swap.is_some().into());
         if let Some(swap) = &self.last_swap {
@@ -68,13 +80,20 @@ impl Bounds {
         }
     }
 
-    pub(super) fn decode(bytes: &mut &[u8]) -> Option<Self> {
+    pub(super) fn decode(bytes: &mut &[u8], version: u32) -> Option<Self> {
         let offset = |bytes: &mut &[u8]| bytes.try_get_i64().ok().map(Offset);
+        let (start, first_segment) = (offset(bytes)?, offset(bytes)?);
+        let (gaps_before, first_dirty) = (offset(bytes)?, offset(bytes)?);
+        // Version 1 has neither, so each is the most that it may have been.
+        let (erased_before, deleted_before) =
+            if version < 2 { (first_dirty, start) } else { (offset(bytes)?, offset(bytes)?) };
         Some(Self {
-            start: offset(bytes)?,
-            first_segment: offset(bytes)?,
-            gaps_before: offset(bytes)?,
-            first_dirty: offset(bytes)?,
+            start,
+            first_segment,
+            gaps_before,
+            first_dirty,
+            erased_before,
+            deleted_before,
             swaps: bytes.try_get_u64().ok()?,
             last_swap: match bytes.try_get_u8().ok()? {
                 0 => None,

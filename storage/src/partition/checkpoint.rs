@@ -3,7 +3,7 @@
 //! damage after it is a torn tail.
 //!
 //! ```text
-//! sequence u64, identity, summary
+//! sequence u64, identity, high watermark i64, summary
 //! ```
 
 use bytes::{Buf, BufMut, Bytes};
@@ -11,30 +11,40 @@ use bytes::{Buf, BufMut, Bytes};
 use super::{Bounds, Identity, PartitionDir, Summary};
 use crate::envelope::Format;
 use crate::files::Handle;
-use crate::{BytePosition, Error, Result, names};
+use crate::{BytePosition, Error, Offset, Result, names};
 
-const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 1 };
+const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 2 };
 
 /// Enough for ten million segments.
 const MAX_FILE_BYTES: usize = 1 << 30;
 
 pub(crate) struct Checkpoint {
     pub(crate) sequence: u64,
+    /// The high watermark, which is never past the summary's end.
+    pub(crate) committed: Offset,
     pub(crate) summary: Summary,
 }
 
 impl Checkpoint {
-    pub(crate) fn encode(sequence: u64, identity: Identity, summary: &Summary) -> Bytes {
+    pub(crate) fn encode(
+        sequence: u64,
+        identity: Identity,
+        committed: Offset,
+        summary: &Summary,
+    ) -> Bytes {
         let mut body = Vec::new();
         body.put_u64(sequence);
         identity.encode(&mut body);
+        body.put_i64(committed.0);
         summary.encode(&mut body);
         FORMAT.seal(&body).into()
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<(Identity, Self)> {
+    fn decode(bytes: &mut &[u8], version: u32) -> Option<(Identity, Self)> {
         let sequence = bytes.try_get_u64().ok()?;
-        Some((Identity::decode(bytes)?, Self { sequence, summary: Summary::decode(bytes)? }))
+        let identity = Identity::decode(bytes)?;
+        let committed = Offset(if version < 2 { 0 } else { bytes.try_get_i64().ok()? });
+        Some((identity, Self { sequence, committed, summary: Summary::decode(bytes, version)? }))
     }
 }
 
@@ -48,7 +58,7 @@ impl PartitionDir {
         let mut found = Vec::new();
         for file in [self.checkpoint_file(0), self.checkpoint_file(1)] {
             let bytes = file.read_prefix(MAX_FILE_BYTES).await?;
-            match FORMAT.open(file.path(), &bytes, Checkpoint::decode) {
+            match FORMAT.open_by_version(file.path(), &bytes, Checkpoint::decode) {
                 Ok((owner, checkpoint)) if owner == identity => found.push(checkpoint),
                 Ok(_) | Err(Error::Damaged { .. }) => {}
                 Err(error) => return Err(error),
@@ -75,5 +85,18 @@ impl PartitionDir {
 
     fn checkpoint_file(&self, sequence: u64) -> Handle {
         self.files.buffered(names::checkpoint(&self.path, sequence))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_version_1_opens() {
+        let bytes = include_bytes!("../../tests/version-1/checkpoint.skidway");
+        let opened = FORMAT.open_by_version("file".as_ref(), bytes, Checkpoint::decode);
+        let (_, Checkpoint { committed, summary, .. }) = opened.unwrap();
+        assert_eq!((committed, summary.end(), summary.producers.len()), (Offset(0), Offset(5), 1));
     }
 }

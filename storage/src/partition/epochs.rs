@@ -35,6 +35,15 @@ impl Epochs {
         self.0.drain(..begun.saturating_sub(1));
     }
 
+    /// Those that begin before `end`.
+    pub(super) fn before(&self, end: Offset) -> Self {
+        Self(self.0.iter().copied().take_while(|&(_, start)| start < end).collect())
+    }
+
+    pub(crate) fn starts(&self) -> &[(LeaderEpoch, Offset)] {
+        &self.0
+    }
+
     pub(crate) fn earliest(&self) -> Option<LeaderEpoch> {
         self.0.first().map(|&(epoch, _)| epoch)
     }
@@ -56,9 +65,14 @@ impl Epochs {
         if asked >= current {
             return (asked == current).then_some((current, end));
         }
+        Some(self.last_through(asked, end))
+    }
+
+    /// Like [`Self::end_of`], by the batches alone.
+    pub(crate) fn last_through(&self, asked: LeaderEpoch, end: Offset) -> (LeaderEpoch, Offset) {
         let (earlier, later) = self.0.split_at(self.0.partition_point(|entry| entry.0 <= asked));
         let epoch = earlier.last().map_or(asked, |&(epoch, _)| epoch);
-        Some((epoch, later.first().map_or(end, |&(_, start)| start.min(end))))
+        (epoch, later.first().map_or(end, |&(_, start)| start.min(end)))
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {

@@ -6,19 +6,20 @@
 //! ```
 
 use bytes::{Buf, BufMut};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Bounds, PartitionDir};
 use crate::envelope::Format;
 use crate::{BytePosition, Result, names};
 
-const FORMAT: Format = Format { magic: *b"SKIDPART", version: 1 };
+const FORMAT: Format = Format { magic: *b"SKIDPART", version: 2 };
 
 /// Room for any later version's file to be read as far as its version.
 const MAX_FILE_BYTES: usize = 64 << 10;
 
 /// Tells a partition from those of earlier topics with the same name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PartitionId {
     pub topic: Uuid,
     pub index: i32,
@@ -46,11 +47,15 @@ impl Identity {
     }
 }
 
+fn decode_file(body: &mut &[u8], version: u32) -> Option<(Identity, Bounds)> {
+    Identity::decode(body).zip(Bounds::decode(body, version))
+}
+
 impl PartitionDir {
     pub(crate) async fn identity(&self) -> Result<(Identity, Bounds)> {
         let file = self.files.buffered(self.path.join(names::IDENTITY));
         let bytes = file.read_prefix(MAX_FILE_BYTES).await?;
-        FORMAT.open(file.path(), &bytes, |body| Identity::decode(body).zip(Bounds::decode(body)))
+        FORMAT.open_by_version(file.path(), &bytes, decode_file)
     }
 
     /// Atomic and durable.
@@ -72,5 +77,19 @@ impl PartitionDir {
         let file = self.files.buffered(self.path.join(name));
         file.write(BytePosition(0), vec![FORMAT.seal(&body).into()]).await?;
         file.sync().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Offset;
+
+    #[test]
+    fn a_file_of_version_1_opens() {
+        let bytes = include_bytes!("../../tests/version-1/identity.skidway");
+        let (_, bounds) = FORMAT.open_by_version("file".as_ref(), bytes, decode_file).unwrap();
+        let Bounds { start, deleted_before, first_dirty, erased_before, .. } = bounds;
+        assert_eq!([start, deleted_before, first_dirty, erased_before], [2, 2, 0, 0].map(Offset));
     }
 }

@@ -102,6 +102,12 @@ pub(crate) fn last_offset_before(index: &[u8], base: Offset, timestamp: i64) -> 
         .map(|entry| decode(entry).1)
 }
 
+/// The last offset of a batch before `end` whose timestamp no earlier one in the segment reaches.
+pub(crate) fn last_rise_before(index: &[u8], base: Offset, end: Offset) -> Option<Offset> {
+    let decode = |entry: &[u8]| base + i64::from((&entry[size_of::<i64>()..]).get_i32());
+    last_where::<TIME_ENTRY_BYTES>(index, |entry| decode(entry) < end).map(decode)
+}
+
 fn last_where<const ENTRY: usize>(index: &[u8], holds: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
     let (entries, _) = index.as_chunks::<ENTRY>();
     Some(entries[..entries.partition_point(|entry| holds(entry))].last()?)

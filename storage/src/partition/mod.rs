@@ -3,10 +3,12 @@
 
 mod bounds;
 mod checkpoint;
+mod damage;
 mod epochs;
 mod identity;
 mod index;
 mod recover;
+mod reset;
 mod scan;
 mod segment;
 mod summary;
@@ -16,10 +18,11 @@ use std::rc::Rc;
 
 pub(crate) use self::bounds::{Bounds, Swap};
 pub(crate) use self::checkpoint::Checkpoint;
+pub(crate) use self::damage::Damage;
 pub(crate) use self::identity::Identity;
 pub use self::identity::PartitionId;
-pub(crate) use self::index::{IndexKind, floor_position, last_offset_before};
-pub(crate) use self::recover::Recovery;
+pub(crate) use self::index::{IndexKind, floor_position, last_offset_before, last_rise_before};
+pub(crate) use self::recover::{Recovered, Recovery};
 pub(crate) use self::scan::{Expect, Scanner};
 pub(crate) use self::segment::{Digest, Segment};
 pub(crate) use self::summary::Summary;
@@ -42,14 +45,13 @@ impl PartitionDir {
     }
 
     /// Makes an empty partition under the name `scratch`, so that it appears whole or not at all.
-    pub(crate) async fn create(&self, scratch: PathBuf, identity: Identity) -> Result<Checkpoint> {
+    pub(crate) async fn create(&self, scratch: PathBuf, identity: Identity) -> Result<Recovered> {
         let draft = Self::new(self.files.clone(), scratch);
-        let first = Checkpoint { sequence: 0, summary: Summary::starting_at(Offset(0)) };
         self.files.create_dir(&draft.path).await?;
         draft.write_identity(names::IDENTITY, identity, &Bounds::default()).await?;
-        draft.save_checkpoint(0, Checkpoint::encode(0, identity, &first.summary)).await?;
+        let empty = draft.start_empty(identity, Bounds::default()).await?;
         self.files.rename(&draft.path, &self.path).await?;
-        Ok(first)
+        Ok(empty)
     }
 
     /// Takes the name `scratch` first, so that the partition vanishes whole or not at all.

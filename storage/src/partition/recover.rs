@@ -24,9 +24,21 @@ pub(crate) struct Recovery<'a> {
     pub(crate) now_ms: i64,
 }
 
+/// A log that is whole and synced, and all that is known of it.
+pub(crate) struct Recovered {
+    pub(crate) identity: Identity,
+    pub(crate) bounds: Bounds,
+    pub(crate) checkpoint: Checkpoint,
+    /// Set if records may be missing that the summary's damage does not name.
+    pub(crate) is_in_doubt: bool,
+}
+
+/// Where to truncate, and the summary of the log before that.
+type Cut<'a> = (Offset, &'a Summary);
+
 type Place = (Offset, BytePosition);
 
-const EVERYWHERE: Place = (Offset(i64::MAX), BytePosition(0));
+const EVERYWHERE: Place = (Offset::MAX, BytePosition(0));
 
 /// What the files hold, before any is cut.
 struct Survey {
@@ -42,6 +54,9 @@ struct Survey {
     /// The base offset of the last batch that was read.
     previous: Option<Offset>,
     differs_from_checkpoint: bool,
+    /// The high watermark of the newest checkpoint.
+    once_committed: Offset,
+    is_in_doubt: bool,
 }
 
 impl Survey {
@@ -49,56 +64,71 @@ impl Survey {
         (self.summary.active().base, position) < self.synced
     }
 
-    fn next_sequence(&self) -> u64 {
-        self.sequence.map_or(0, |sequence| sequence + 1)
+    fn committed(&self) -> Offset {
+        self.once_committed.min(self.summary.end())
+    }
+
+    fn finish(self, identity: Identity, bounds: Bounds) -> Recovered {
+        let (sequence, committed) = (self.sequence.expect("it was saved"), self.committed());
+        let checkpoint = Checkpoint { sequence, committed, summary: self.summary };
+        Recovered { identity, bounds, checkpoint, is_in_doubt: self.is_in_doubt }
     }
 }
 
 impl Recovery<'_> {
     /// `synced` is how far the journal showed the log to be synced.
-    pub(crate) async fn recover(&self, synced: Place) -> Result<Checkpoint> {
-        let survey = self.survey(None, synced).await?;
+    pub(crate) async fn recover(&self, synced: Place) -> Result<Recovered> {
+        if self.bounds.is_resetting() {
+            return self.dir.finish_reset(self.identity, self.bounds).await;
+        }
+        let mut survey = self.survey(None, synced).await?;
         self.cut_files(&survey).await?;
         if let Some(sequence) = survey.sequence {
             self.dir.rewrite_checkpoint(sequence).await?;
-            if !survey.differs_from_checkpoint {
-                return Ok(Checkpoint { sequence, summary: survey.summary });
-            }
         }
-        let sequence = survey.next_sequence();
-        self.save(sequence, self.identity, &survey.summary).await?;
-        Ok(Checkpoint { sequence, summary: survey.summary })
+        if survey.differs_from_checkpoint {
+            self.save(self.identity, &mut survey).await?;
+        }
+        Ok(survey.finish(self.identity, self.bounds.clone()))
     }
 
-    /// Drops every batch that ends past `end`, from a log that is wholly checkpointed. Its start
-    /// stays where it is, so its end goes no further back than that.
+    /// Drops every batch that ends past `end`, from a log that is wholly checkpointed as `whole`.
+    /// Its start stays where it is, so its end goes no further back than that.
     pub(crate) async fn truncate(
         &self,
+        whole: &Summary,
         end: Offset,
         renewed: Identity,
-    ) -> Result<(Checkpoint, Bounds)> {
-        let mut survey = self.survey(Some(end.max(self.bounds.start)), EVERYWHERE).await?;
-        let Bounds { start, mut first_segment, gaps_before, first_dirty, swaps, .. } = *self.bounds;
+    ) -> Result<Recovered> {
+        let end = end.max(self.bounds.start);
+        let mut survey = self.survey(Some((end, whole)), EVERYWHERE).await?;
+        survey.summary.recall(whole);
+        let Bounds { start, mut first_segment, gaps_before, first_dirty, .. } = *self.bounds;
         let end = survey.summary.end();
         if survey.summary.active().base == start {
             first_segment = start;
             survey.summary.drop_oldest(|_| true);
         }
         let (gaps_before, first_dirty) = (gaps_before.min(end), first_dirty.min(end));
-        let bounds =
-            Bounds { start, first_segment, gaps_before, first_dirty, swaps, last_swap: None };
+        let bounds = Bounds {
+            start,
+            first_segment,
+            gaps_before,
+            first_dirty,
+            last_swap: None,
+            ..*self.bounds
+        };
 
-        let sequence = survey.next_sequence();
-        self.save(sequence, renewed, &survey.summary).await?;
+        self.save(renewed, &mut survey).await?;
         // From here on the journal's entries and the older checkpoint are void.
         self.dir.replace_identity(renewed, &bounds).await?;
         self.dir.tidy(&bounds).await?;
         self.cut_files(&survey).await?;
-        self.save(sequence + 1, renewed, &survey.summary).await?;
-        Ok((Checkpoint { sequence: sequence + 1, summary: survey.summary }, bounds))
+        self.save(renewed, &mut survey).await?;
+        Ok(survey.finish(renewed, bounds))
     }
 
-    async fn survey(&self, limit: Option<Offset>, synced: Place) -> Result<Survey> {
+    async fn survey(&self, limit: Option<Cut<'_>>, synced: Place) -> Result<Survey> {
         let dir = self.dir.path();
         let bases = self.dir.tidy(self.bounds).await?;
         let (mut survey, once_synced) = self.choose_checkpoint(&bases, limit).await?;
@@ -123,19 +153,21 @@ impl Recovery<'_> {
             if limit.is_none_or(|_| once_synced > start) {
                 let (from, until) = (end, once_synced);
                 tracing::error!(?dir, %from, %until, "a segment is cut short, and its last records are lost");
+                survey.is_in_doubt = true;
             }
             self.roll(&mut survey, once_synced).await?;
         } else if active.base < gaps_before {
             // A compacted segment takes no appends.
             self.roll(&mut survey, end).await?;
         }
-        self.save_indexes(&mut survey.summary, Offset(i64::MAX)).await?;
+        self.save_indexes(&mut survey.summary, Offset::MAX).await?;
 
         let old_start = survey.summary.start();
         survey.summary.drop_oldest(|base| bases.binary_search(&base).is_err());
         let start = survey.summary.start();
         if start > old_start {
             tracing::warn!(?dir, %old_start, %start, "the oldest segments are gone, so the log starts later");
+            survey.is_in_doubt = true;
             survey.differs_from_checkpoint = true;
         }
         Ok(survey)
@@ -146,14 +178,15 @@ impl Recovery<'_> {
     async fn choose_checkpoint(
         &self,
         bases: &[Offset],
-        truncate_to: Option<Offset>,
+        truncate_to: Option<Cut<'_>>,
     ) -> Result<(Survey, Offset)> {
-        let limit = truncate_to.unwrap_or(Offset(i64::MAX));
+        let limit = truncate_to.map_or(Offset::MAX, |(end, _)| end);
         let checkpoints = self.dir.checkpoints(self.identity, self.bounds).await?;
         let newest = checkpoints.first().map(|checkpoint| checkpoint.sequence);
         if newest.is_none() {
             tracing::warn!(dir = ?self.dir.path(), "no checkpoint is intact, so the whole log is read");
         }
+        let once_committed = checkpoints.first().map_or(Offset(0), |newest| newest.committed);
         let mut once_synced = Offset(0);
         let mut chosen = None;
         for checkpoint in checkpoints.into_iter().filter(|found| found.summary.end() <= limit) {
@@ -166,8 +199,12 @@ impl Recovery<'_> {
         }
         let is_current = truncate_to.is_none()
             && chosen.as_ref().is_some_and(|checkpoint| Some(checkpoint.sequence) == newest);
-        let first_base = bases.first().copied().unwrap_or(self.bounds.first_segment).min(limit);
-        let mut summary = chosen.map_or_else(|| Summary::starting_at(first_base), |c| c.summary);
+        let first_base = bases.first().copied().unwrap_or(self.bounds.first_segment);
+        let mut summary = match (chosen, truncate_to) {
+            (Some(checkpoint), _) => checkpoint.summary,
+            (None, Some((end, whole))) => whole.rewound(end),
+            (None, None) => Summary::starting_at(first_base),
+        };
         summary.swaps = self.bounds.swaps;
         let survey = Survey {
             read_from: summary.active().base,
@@ -177,6 +214,8 @@ impl Recovery<'_> {
             synced: if is_current { Place::default() } else { EVERYWHERE },
             previous: None,
             differs_from_checkpoint: !is_current,
+            once_committed,
+            is_in_doubt: newest.is_none(),
         };
         Ok((survey, once_synced))
     }
@@ -202,7 +241,8 @@ impl Recovery<'_> {
                 Err(error) => return Err(error),
             };
             let is_corruption = survey.was_synced(position);
-            if scanner.position() > position || !scanner.at_padding() {
+            let is_padding = scanner.position() == position && scanner.at_padding();
+            if !is_padding {
                 let action = if is_corruption { "passing over" } else { "cutting a torn tail" };
                 tracing::warn!(%damage, "{action}");
             }
@@ -210,6 +250,8 @@ impl Recovery<'_> {
                 return Ok(true);
             }
             scanner.skip_damage().await?;
+            // No later batch tells how many offsets it took.
+            survey.is_in_doubt |= !is_padding && scanner.position() >= size;
         }
     }
 
@@ -227,6 +269,10 @@ impl Recovery<'_> {
             }
             // Either this one has rotted, or the one before, if that stands alone in its epoch.
             survey.previous.inspect(|&previous| survey.summary.epochs.retract(previous));
+        }
+        if position > survey.summary.active().size {
+            // Damage was passed over, which took offsets with it unless they lie in a gap.
+            survey.summary.damage.add(survey.summary.end()..header.base_offset);
         }
         survey.summary.add(&header, position, self.settings, self.now_ms);
         survey.previous = Some(header.base_offset);
@@ -272,7 +318,9 @@ impl Recovery<'_> {
         dir.files.sync_dir(dir.path()).await
     }
 
-    async fn save(&self, sequence: u64, identity: Identity, summary: &Summary) -> Result<()> {
-        self.dir.save_checkpoint(sequence, Checkpoint::encode(sequence, identity, summary)).await
+    async fn save(&self, identity: Identity, survey: &mut Survey) -> Result<()> {
+        let sequence = *survey.sequence.insert(survey.sequence.map_or(0, |last| last + 1));
+        let encoded = Checkpoint::encode(sequence, identity, survey.committed(), &survey.summary);
+        self.dir.save_checkpoint(sequence, encoded).await
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Segment {
     pub(crate) size: BytePosition,
     pub(crate) max_timestamp: i64,
     /// The last offset of the first batch with that timestamp.
-    offset_of_max: Offset,
+    pub(crate) offset_of_max: Offset,
     /// The time of the first batch.
     pub(crate) started_ms: i64,
     /// When the last batch came, by the broker's clock.

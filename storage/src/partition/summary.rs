@@ -3,7 +3,7 @@
 //! Appends and recovery both build it through [`Summary::add`], so it follows from the batches alone.
 //!
 //! ```text
-//! end offset i64, swaps u64, segment count u32, segments, epochs, producers
+//! end offset i64, swaps u64, segment count u32, segments, epochs, producers, damage
 //! ```
 
 use std::ops::Range;
@@ -11,12 +11,15 @@ use std::ops::Range;
 use bytes::{Buf, BufMut};
 
 use super::epochs::Epochs;
-use super::{Bounds, Segment};
+use super::{Bounds, Damage, Segment};
 use crate::batch::Header;
 use crate::producers::Producers;
 use crate::{BytePosition, LogSettings, Offset};
 
-#[derive(Debug)]
+/// How much a rewound summary leaves to be read again, at least.
+const REREAD_BYTES: u64 = 8 << 20;
+
+#[derive(Clone, Debug)]
 pub(crate) struct Summary {
     /// Never empty. The last is active, and has no file until something is written to it.
     segments: Vec<Segment>,
@@ -25,12 +28,20 @@ pub(crate) struct Summary {
     pub(crate) swaps: u64,
     pub(crate) epochs: Epochs,
     pub(crate) producers: Producers,
+    pub(crate) damage: Damage,
 }
 
 impl Summary {
     pub(crate) fn starting_at(start: Offset) -> Self {
-        let (epochs, producers) = Default::default();
-        Self { segments: vec![Segment::new(start)], end: start, swaps: 0, epochs, producers }
+        let (epochs, producers, damage) = Default::default();
+        Self {
+            segments: vec![Segment::new(start)],
+            end: start,
+            swaps: 0,
+            epochs,
+            producers,
+            damage,
+        }
     }
 
     pub(crate) fn start(&self) -> Offset {
@@ -108,6 +119,7 @@ impl Summary {
         self.segments.pop_if(|active| active.is_empty());
         self.segments.last_mut().map(Segment::seal);
         self.segments.push(Segment::new(base));
+        self.damage.add(self.end..base);
         self.end = base;
     }
 
@@ -117,14 +129,43 @@ impl Summary {
         let count = sealed.iter().take_while(|segment| gone(segment.base)).count();
         self.segments.drain(..count);
         self.epochs.forget_before(self.start());
+        self.damage.remove(Offset(0)..self.start());
     }
 
     /// Puts `cleaned` in place of the sealed segments from its base to `end`.
     pub(crate) fn swap(&mut self, cleaned: Segment, end: Offset) {
         let count_before = |offset| self.segments.partition_point(|segment| segment.base < offset);
         let replaced = count_before(cleaned.base)..count_before(end);
+        self.damage.remove(cleaned.base..end);
         self.segments.splice(replaced, [cleaned]);
         self.swaps += 1;
+    }
+
+    /// As it was at the start of a segment well before `offset`, to be brought up to there by
+    /// reading on. Producers regain the last batches that they have in that stretch. Any earlier one
+    /// that is forgotten had five more follow it, so its producer has had the answer.
+    pub(super) fn rewound(&self, offset: Offset) -> Self {
+        let mut place = self.place_of(offset);
+        let Segment { base, size, .. } = self.segments[place];
+        let share = (offset - base) as f64 / (self.end_of_segment(offset) - base).max(1) as f64;
+        let mut bytes = (size.0 as f64 * share.min(1.0)) as u64;
+        while bytes < REREAD_BYTES && place > 0 {
+            place -= 1;
+            bytes += self.segments[place].size.0;
+        }
+        let mut rewound = self.clone();
+        rewound.end = self.segments[place].base;
+        rewound.segments.splice(place.., [Segment::new(rewound.end)]);
+        rewound.producers.forget_from(rewound.end);
+        rewound.recall(self);
+        rewound
+    }
+
+    /// Takes from a longer summary of the same log what reading its batches again may not tell.
+    pub(super) fn recall(&mut self, longer: &Self) {
+        self.epochs = longer.epochs.before(self.end);
+        self.damage.remove(self.end..Offset::MAX);
+        longer.damage.within(Offset(0)..self.end).for_each(|known| _ = self.damage.add(known));
     }
 
     /// Applies what `bounds` record and this does not. False if it is too old for that.
@@ -150,14 +191,16 @@ impl Summary {
         self.segments.iter().for_each(|segment| segment.encode(out));
         self.epochs.encode(out);
         self.producers.encode(out);
+        self.damage.encode(out);
     }
 
-    pub(super) fn decode(bytes: &mut &[u8]) -> Option<Self> {
+    pub(super) fn decode(bytes: &mut &[u8], version: u32) -> Option<Self> {
         let end = Offset(bytes.try_get_i64().ok()?);
         let swaps = bytes.try_get_u64().ok()?;
         let count = bytes.try_get_u32().ok().filter(|&count| count > 0)?;
         let segments = (0..count).map(|_| Segment::decode(bytes)).collect::<Option<_>>()?;
         let (epochs, producers) = (Epochs::decode(bytes)?, Producers::decode(bytes)?);
-        Some(Self { segments, end, swaps, epochs, producers })
+        let damage = if version < 2 { Damage::default() } else { Damage::decode(bytes)? };
+        Some(Self { segments, end, swaps, epochs, producers, damage })
     }
 }

@@ -113,6 +113,10 @@ impl Producers {
         }
     }
 
+    pub(crate) fn contains(&self, id: i64) -> bool {
+        self.by_id.contains_key(&id)
+    }
+
     /// Notes a batch that is in the log at `header.base_offset`. The log is taken at its word.
     pub fn record(&mut self, header: &Header, now_ms: i64) {
         if !header.has_producer() {
@@ -131,6 +135,14 @@ impl Producers {
             // An emptied tree keeps its root.
             *self = Self::default();
         }
+    }
+
+    /// Forgets the batches from `offset` on, and the producers that this leaves with none.
+    pub(crate) fn forget_from(&mut self, offset: Offset) {
+        self.by_id.retain(|_, producer| {
+            producer.batches.retain(|batch| batch.base_offset < offset);
+            !producer.batches.is_empty()
+        });
     }
 
     /// By rising id.

@@ -11,7 +11,7 @@ use super::Shared;
 use crate::{CleanerSettings, Error, Log, Result};
 
 /// A shorter interval would spin, and a longer one overflow the clock.
-fn bounded(interval: Duration) -> Duration {
+pub(super) fn bounded(interval: Duration) -> Duration {
     interval.clamp(Duration::from_millis(10), Duration::from_secs(1 << 32))
 }
 
@@ -70,11 +70,11 @@ impl Shared {
         outcome.await.expect("a job runs to its end")
     }
 
-    fn all_logs(&self) -> Vec<Rc<Log>> {
+    pub(super) fn all_logs(&self) -> Vec<Rc<Log>> {
         self.logs.borrow().values().cloned().collect()
     }
 
-    async fn visit_each(
+    pub(super) async fn visit_each(
         &self,
         logs: impl IntoIterator<Item = Rc<Log>>,
         work: impl AsyncFn(&Rc<Log>) -> Result<()>,

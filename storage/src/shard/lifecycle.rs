@@ -1,10 +1,10 @@
-//! Makes, opens, truncates, deletes and closes logs. Calls for one name must not overlap.
+//! Makes, opens, truncates, resets, renames, deletes and closes logs. Calls for one name must not overlap.
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::Shard;
-use crate::partition::{Bounds, Checkpoint, Identity, PartitionDir, Recovery};
+use crate::partition::{Identity, PartitionDir, Recovered, Recovery};
 use crate::{Error, LeaderEpoch, Listed, Log, LogSettings, Offset, PartitionId, Result, names};
 
 impl Shard {
@@ -16,8 +16,7 @@ impl Shard {
         settings: LogSettings,
     ) -> Result<Rc<Log>> {
         let (dir, identity) = (self.dir(name), self.new_identity(partition));
-        let checkpoint = dir.create(self.scratch(), identity).await?;
-        self.serve(name, identity, checkpoint, Bounds::default(), settings)
+        self.serve(name, dir.create(self.scratch(), identity).await?, settings)
     }
 
     /// Recovers a log whose current epoch is `epoch`. All that it keeps is synced by the end.
@@ -41,13 +40,13 @@ impl Shard {
             epoch,
             now_ms: self.now_ms(),
         };
-        let checkpoint = recovery.recover(listed.synced).await?;
-        self.serve(name, identity, checkpoint, bounds, settings)
+        self.serve(name, recovery.recover(listed.synced).await?, settings)
             .inspect(|log| log.raise_epoch(epoch))
     }
 
     /// Durably drops every batch that ends past `end`. The open log is closed, and this returns
     /// its successor, so nothing that was under way for the one can be taken for the other's.
+    /// That has no observer, and commits nothing more until it is given a limit.
     pub async fn truncate_log(&self, name: &str, end: Offset) -> Result<Rc<Log>> {
         let old = self.close_log(name).await?.ok_or(Error::Closed)?;
         let (dir, identity, epoch, settings) =
@@ -61,15 +60,39 @@ impl Shard {
             now_ms: self.now_ms(),
         };
         let renewed = self.new_identity(identity.partition);
-        let (checkpoint, bounds) = recovery.truncate(end, renewed).await?;
-        self.serve(name, renewed, checkpoint, bounds, settings)
+        self.serve(name, recovery.truncate(&old.summary(), end, renewed).await?, settings)
             .inspect(|log| log.raise_epoch(epoch))
+    }
+
+    /// Like [`Self::truncate_log`], but drops every batch, and the log begins again at `start`. The
+    /// batches to come are from a log with this [`Log::erased_before`].
+    pub async fn reset_log(
+        &self,
+        name: &str,
+        start: Offset,
+        erased_before: Offset,
+    ) -> Result<Rc<Log>> {
+        let old = self.close_log(name).await?.ok_or(Error::Closed)?;
+        let renewed = self.new_identity(old.identity().partition);
+        self.serve(name, old.dir().reset(renewed, start, erased_before).await?, old.settings())
+            .inspect(|log| log.raise_epoch(old.epoch()))
     }
 
     /// Durably removes a partition's directory, whether or not its log is open.
     pub async fn delete_log(&self, name: &str) -> Result<()> {
         self.close_log(name).await?;
         self.dir(name).remove(self.scratch()).await
+    }
+
+    /// Durably renames a partition's directory, and closes its log first if that is open.
+    pub async fn rename_log(&self, from: &str, to: &str) -> Result<()> {
+        self.close_log(from).await?;
+        self.0.files.rename(&self.0.root.join(from), &self.0.root.join(to)).await
+    }
+
+    /// For a log that the next start removes, unless it has been renamed.
+    pub fn scratch_name(&self) -> String {
+        names::scratch(self.0.host.runtime.random())
     }
 
     /// Stores all that was appended, trims the segments, empties the journal and ends the shard.
@@ -90,23 +113,9 @@ impl Shard {
         self.check().map(|()| log)
     }
 
-    fn serve(
-        &self,
-        name: &str,
-        identity: Identity,
-        checkpoint: Checkpoint,
-        bounds: Bounds,
-        settings: LogSettings,
-    ) -> Result<Rc<Log>> {
+    fn serve(&self, name: &str, recovered: Recovered, settings: LogSettings) -> Result<Rc<Log>> {
         self.check()?;
-        let log = Rc::new(Log::new(
-            self.0.clone(),
-            self.dir(name),
-            identity,
-            checkpoint,
-            bounds,
-            settings,
-        ));
+        let log = Rc::new(Log::new(self.0.clone(), self.dir(name), recovered, settings));
         let earlier = self.0.logs.borrow_mut().insert(name.to_owned(), log.clone());
         assert!(earlier.is_none(), "the log {name:?} was opened twice");
         log.consider_cleaning();
@@ -126,6 +135,6 @@ impl Shard {
     }
 
     fn scratch(&self) -> PathBuf {
-        names::scratch(&self.0.root, self.0.host.runtime.random())
+        self.0.root.join(self.scratch_name())
     }
 }

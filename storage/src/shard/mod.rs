@@ -8,13 +8,17 @@
 //! | `checkpoint` | Enough is appended, or it ages | Checkpoints logs |
 //! | `expire` | Its interval has passed | Removes the segments that retention no longer keeps |
 //! | `clean` | A compacted log rolls, or its interval has passed | Compacts the logs that are due |
+//! | `scrub` | Its interval has passed | Reads the sealed segments slowly, and records damage |
+//! | `watch_space` | Enough is appended, or appends are refused | Measures the disk's free space |
 //!
-//! Each starts again as soon as it is due, and an idle shard wakes only for the two intervals.
+//! Each starts again as soon as it is due, and an idle shard wakes only for the intervals.
 
 mod agenda;
 mod cleanup;
 mod commit;
 mod lifecycle;
+mod scrub;
+mod space;
 mod sync;
 mod upkeep;
 
@@ -28,6 +32,8 @@ use futures_lite::future;
 use tokio::sync::{Mutex, Notify};
 
 use self::agenda::{Agenda, Task};
+pub(crate) use self::space::Need;
+use self::space::Space;
 use self::sync::Syncs;
 use crate::disk::Disk;
 use crate::files::Files;
@@ -80,12 +86,13 @@ pub(crate) struct Shared {
     /// While a round of retention runs, when it should have ended.
     retention_due: Cell<Option<Instant>>,
     syncs: Syncs,
+    space: Space,
 }
 
 impl Shard {
     /// `root` must have been through [`replay`](crate::replay).
     pub async fn open(host: Host, root: &Path, settings: ShardSettings) -> Result<Self> {
-        let health = Rc::<Health>::default();
+        let health = Rc::new(Health::waiting_for_space(host.runtime.clone()));
         let (path, capacity) = (names::journal(root, host.core), settings.journal_bytes);
         let random = host.runtime.random();
         let journal =
@@ -109,7 +116,10 @@ impl Shard {
             to_clean: Agenda::new(Task::Clean),
             retention_due: Cell::new(None),
             syncs: Syncs::new(),
+            space: Space::default(),
         });
+        shared.measure_space().await;
+        shared.run(async |shard| shard.watch_space().await);
         shared.run(async |shard| shard.journal.prepare().await);
         shared.run(async |shard| shard.commit().await);
         shared.run(async |shard| shard.sync().await);
@@ -119,6 +129,9 @@ impl Shard {
         shared.run(async |shard| shard.expire().await);
         if let Some(cleaner) = settings.cleaner {
             shared.run(async move |shard| shard.clean(cleaner).await);
+        }
+        if let Some(scrub) = settings.scrub {
+            shared.run(async move |shard| shard.scrub(scrub).await);
         }
         Ok(Self(shared))
     }
@@ -147,7 +160,9 @@ impl Drop for Shard {
 
 impl Shared {
     pub(crate) async fn room(&self) {
-        let has_room = || self.dirty_bytes.get() < self.settings.dirty_bytes;
+        // An append that will be refused need not wait for that.
+        let has_room =
+            || self.dirty_bytes.get() < self.settings.dirty_bytes || self.health.is_stalled();
         until(&self.memory_freed, || (has_room() || self.health.check().is_err()).then_some(()))
             .await;
     }
@@ -157,6 +172,7 @@ impl Shared {
         self.dirty_bytes.update(|dirty| dirty + memory);
         self.host.cache.make_room(memory);
         self.request_checkpoint(log, memory);
+        self.spend_space(memory);
     }
 
     pub(crate) fn released(&self, memory: u64) {

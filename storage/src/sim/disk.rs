@@ -15,7 +15,7 @@ use fastrand::Rng;
 use super::SimRuntime;
 use super::contents::{Change, Contents};
 use super::tree::{Dir, Inode, Node, Tree};
-use crate::disk::{Access, BLOCK_BYTES, Disk, File, Mode, into_block};
+use crate::disk::{Access, BLOCK_BYTES, Disk, File, Mode, into_block, whole_blocks};
 
 pub struct SimDisk(Rc<Device>);
 
@@ -29,6 +29,7 @@ struct Device {
     fault: RefCell<Option<(PathBuf, u64)>>,
     ignores_sync: Cell<fn(&Path) -> bool>,
     sync_delay: Cell<Duration>,
+    capacity: Cell<Option<u64>>,
     open_files: Cell<usize>,
     bytes_read: Cell<usize>,
 }
@@ -51,6 +52,7 @@ impl SimDisk {
             fault: RefCell::default(),
             ignores_sync: Cell::new(|_| false),
             sync_delay: Cell::default(),
+            capacity: Cell::default(),
             open_files: Cell::default(),
             bytes_read: Cell::default(),
         }))
@@ -74,6 +76,15 @@ impl SimDisk {
 
     pub fn delay_syncs(&self, delay: Duration) {
         self.0.sync_delay.set(delay);
+    }
+
+    /// No file grows past this total. It may be less than they take already.
+    pub fn set_capacity(&self, bytes: Option<u64>) {
+        self.0.capacity.set(bytes);
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        self.0.tree.borrow().used_bytes()
     }
 
     pub fn open_files(&self) -> usize {
@@ -133,6 +144,17 @@ impl Device {
             None => {}
         }
         Ok(())
+    }
+
+    fn available(&self) -> u64 {
+        let left = |capacity: u64| capacity.saturating_sub(self.tree.borrow().used_bytes());
+        self.capacity.get().map_or(u64::MAX, left)
+    }
+
+    fn check_space(&self, inode: Inode, len: usize) -> io::Result<()> {
+        let held = whole_blocks(self.contents(inode).visible().len() as u64);
+        let fits = whole_blocks(len as u64).saturating_sub(held) <= self.available();
+        if fits { Ok(()) } else { Err(ErrorKind::StorageFull.into()) }
     }
 
     fn one_in(&self, cases: u32) -> bool {
@@ -214,12 +236,20 @@ impl Disk for SimDisk {
         }
         self.remove_file(dir).await
     }
+
+    async fn available(&self, dir: &Path) -> io::Result<u64> {
+        self.0.call(dir).await?;
+        Ok(self.0.available())
+    }
 }
 
 impl SimFile {
     async fn resize(&self, change: Change) -> io::Result<()> {
         assert_ne!(self.mode, Mode::ReadOnly, "{:?} is read-only", self.path);
         self.device.call(&self.path).await?;
+        if let Change::Grow(len) = change {
+            self.device.check_space(self.inode, len)?;
+        }
         self.device.contents(self.inode).change(change);
         Ok(())
     }
@@ -259,6 +289,9 @@ impl File for SimFile {
         let outcome = self.device.call(&self.path).await;
         let bytes = self.device.in_flight.borrow_mut().remove(&(self.inode, at));
         let change = Change::Write { at, bytes: bytes.ok_or(ErrorKind::Interrupted)? };
+        if outcome.is_ok() {
+            self.device.check_space(self.inode, at + len)?;
+        }
         match outcome {
             Ok(()) => self.device.contents(self.inode).change(change),
             Err(_) => self.device.land_in_part(self.inode, change),

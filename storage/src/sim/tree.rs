@@ -7,6 +7,7 @@ use std::path::Path;
 use fastrand::Rng;
 
 use super::contents::Contents;
+use crate::disk::whole_blocks;
 
 pub(super) type Inode = usize;
 
@@ -126,6 +127,18 @@ impl Tree {
         }
         self.parent(from)?.change(Move { inode, from: name(from), to: to.and_then(name) });
         Ok(())
+    }
+
+    /// The whole blocks of all files that have a name.
+    pub(super) fn used_bytes(&self) -> u64 {
+        self.bytes_under(ROOT)
+    }
+
+    fn bytes_under(&self, inode: Inode) -> u64 {
+        match &self.nodes[inode] {
+            Node::File(contents) => whole_blocks(contents.visible().len() as u64),
+            Node::Dir(dir) => dir.visible.values().map(|&entry| self.bytes_under(entry)).sum(),
+        }
     }
 
     pub(super) fn lose_process(&mut self) {

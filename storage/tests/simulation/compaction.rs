@@ -11,13 +11,13 @@ use crate::machine::{Machine, root};
 use crate::single::{Single, segment};
 
 const SECOND: Duration = Duration::from_secs(1);
-const MINUTE: Duration = Duration::from_secs(60);
+pub(crate) const MINUTE: Duration = Duration::from_secs(60);
 
-const EAGER: Compaction =
+pub(crate) const EAGER: Compaction =
     Compaction { min_dirty_ratio: 0.0, min_lag_ms: 0, max_lag_ms: i64::MAX, tombstone_ms: 600_000 };
 
 /// Also takes the active segment, at the cleaner's next look.
-const THOROUGH: Compaction = Compaction { max_lag_ms: 1, ..EAGER };
+pub(crate) const THOROUGH: Compaction = Compaction { max_lag_ms: 1, ..EAGER };
 
 const TRANSACTIONAL: u8 = 1 << 4;
 const DELETE_HORIZON: u8 = 1 << 6;
@@ -45,14 +45,14 @@ fn flagged(mut batch: Vec<u8>, flag: u8) -> Validated {
 
 impl Single {
     /// A batch for each string.
-    fn write(&mut self, batches: &[&str]) {
+    pub(crate) fn write(&mut self, batches: &[&str]) {
         for words in batches {
             let batch = build(Builder::new(Codec::None), self.now_ms(), words);
             self.append(validated(batch), Durability::Synced);
         }
     }
 
-    fn compact(&mut self, compaction: Compaction, wait: Duration) {
+    pub(crate) fn compact(&mut self, compaction: Compaction, wait: Duration) {
         self.configure(|log| log.compaction = Some(compaction));
         self.wait(wait);
     }
@@ -62,7 +62,7 @@ impl Single {
     }
 
     /// As [`build`] takes them, each after its offset.
-    fn words(&mut self) -> String {
+    pub(crate) fn words(&mut self) -> String {
         let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
         let word = |(offset, Record { key, value, .. })| {
             let value = value.map(|value| format!("={}", text(value))).unwrap_or_default();
@@ -71,16 +71,16 @@ impl Single {
         self.records().into_iter().map(word).collect::<Vec<_>>().join(" ")
     }
 
-    fn headers(&mut self) -> Vec<Header> {
+    pub(crate) fn headers(&mut self) -> Vec<Header> {
         self.read_all().iter().map(|batch| Header::parse(batch).unwrap()).collect()
     }
 
-    fn has_draft(&mut self) -> bool {
+    pub(crate) fn has_draft(&mut self) -> bool {
         self.files().iter().any(|name| name.starts_with("cleaned"))
     }
 }
 
-fn segment_for_each_batch(machine: &mut Machine) {
+pub(crate) fn segment_for_each_batch(machine: &mut Machine) {
     machine.log.segment_bytes = 100;
 }
 

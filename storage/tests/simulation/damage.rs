@@ -34,7 +34,7 @@ fn a_flipped_bit_anywhere_in_a_batch_fails_that_batch_alone() {
                 single.remove_checkpoints();
             }
             single.start().unwrap();
-            assert_eq!(single.log().end_offset(), Offset(BATCHES.into()), "bit {bit}");
+            assert_eq!(single.log().high_watermark(), Offset(BATCHES.into()), "bit {bit}");
             assert_eq!(single.unreadable(), [4], "bit {bit}");
             single.stop();
             assert_eq!(single.damage_found(), 1, "bit {bit}");
@@ -74,7 +74,7 @@ fn rot_before_a_sync_that_the_journal_records_is_not_a_torn_tail() {
     single.cut_power();
     single.edit(&segment(0, "log"), |bytes| bytes[5000] ^= 1);
     single.start().unwrap();
-    assert_eq!((single.unreadable(), single.log().end_offset()), (vec![0], Offset(5)));
+    assert_eq!((single.unreadable(), single.log().high_watermark()), (vec![0], Offset(5)));
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_shortened_segment_gives_no_offset_out_twice_and_takes_the_resend() {
 
     single.cut_power();
     single.start().unwrap();
-    assert_eq!((single.unreadable(), single.log().end_offset()), (vec![10, 11], Offset(13)));
+    assert_eq!((single.unreadable(), single.log().high_watermark()), (vec![10, 11], Offset(13)));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_shortened_sealed_segment_leaves_the_later_ones_readable() {
     single.stop();
     single.edit(&segment(4, "log"), |bytes| bytes.truncate(3 * batch_bytes()));
     single.start().unwrap();
-    assert_eq!((single.unreadable(), single.log().end_offset()), (vec![7], Offset(12)));
+    assert_eq!((single.unreadable(), single.log().high_watermark()), (vec![7], Offset(12)));
 }
 
 #[test]

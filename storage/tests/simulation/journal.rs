@@ -57,7 +57,7 @@ fn replay_puts_nothing_into_a_partition_made_again() {
     single.recreate(|_| ());
     single.cut_power();
     single.start().unwrap();
-    assert_eq!(single.log().end_offset(), Offset(0));
+    assert_eq!(single.log().high_watermark(), Offset(0));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! What a partition may hold once records can be removed: every record that was appended, and the
 //! rules that excuse one's absence.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use bytes::Bytes;
 use skidway_storage::Offset;
@@ -51,6 +53,9 @@ pub(crate) struct Ledger {
     /// The greatest start that has been seen, and the greatest that has been asked for.
     start: i64,
     pub(crate) deleted_before: i64,
+    /// The greatest high watermark that these records have had. Nothing past it may be removed, or
+    /// be the reason for a removal.
+    pub(crate) committed: Rc<Cell<usize>>,
     /// Which settings the log has ever had.
     pub(crate) compacts: bool,
     pub(crate) expires_by_time: bool,
@@ -75,6 +80,13 @@ impl Ledger {
         }));
     }
 
+    /// The end of the batch that holds `offset`.
+    pub(crate) fn batch_end(&self, offset: i64) -> Offset {
+        self.lines
+            .get(offset as usize)
+            .map_or(Offset(self.end()), |line| line.batch.1.next_offset())
+    }
+
     pub(crate) fn last_batch_of(&self, producer: i64) -> Option<(Validated, Header)> {
         let mut batches = self.lines.iter().map(|line| &line.batch);
         batches.rfind(|(_, header)| header.producer_id == producer).cloned()
@@ -82,18 +94,21 @@ impl Ledger {
 
     pub(crate) fn is_replaced(&self, offset: usize) -> bool {
         let line = &self.lines[offset];
-        line.was_replaced
-            || self.lines[offset + 1..].iter().any(|l| l.record.key == line.record.key)
+        let mut later = self.lines.iter().take(self.committed.get()).skip(offset + 1);
+        line.was_replaced || later.any(|later| later.record.key == line.record.key)
     }
 
     fn may_be_compacted(&self, offset: usize, now_ms: i64) -> bool {
         let Line { record, appended_ms, .. } = &self.lines[offset];
         let is_old_tombstone = record.value.is_none() && now_ms - appended_ms >= TOMBSTONE_MS;
-        self.compacts && (is_old_tombstone || self.is_replaced(offset))
+        self.compacts
+            && offset < self.committed.get()
+            && (is_old_tombstone || self.is_replaced(offset))
     }
 
     pub(crate) fn saw_start(&mut self, start: Offset, now_ms: i64) {
         assert!(start.0 >= self.start, "the start fell back from {} to {start}", self.start);
+        assert!(start.0 <= self.committed.get() as i64, "uncommitted records were deleted");
         for offset in self.start.max(self.deleted_before)..start.0 {
             let age_ms = now_ms - self.lines[offset as usize].record.timestamp;
             let is_old = age_ms > RETENTION_MS || self.may_be_compacted(offset as usize, now_ms);
@@ -104,11 +119,20 @@ impl Ledger {
     }
 
     /// Checks one read, which came from one state of the log.
-    pub(crate) fn saw(&mut self, from: Offset, next: Offset, batches: &[Bytes], now_ms: i64) {
+    pub(crate) fn saw(
+        &mut self,
+        from: Offset,
+        next: Offset,
+        batches: &[Bytes],
+        erased_before: Offset,
+        now_ms: i64,
+    ) {
         let found = records_in(batches);
         for offset in (from.0..next.0).filter(|offset| !found.contains_key(offset)) {
             let offset = offset as usize;
             assert!(self.may_be_compacted(offset, now_ms), "offset {offset} is lost");
+            let is_recorded = (offset as i64) < erased_before.0;
+            assert!(is_recorded || self.is_replaced(offset), "tombstone {offset} went unrecorded");
             let key = self.lines[offset].record.key.clone();
             let earlier = self.lines[..=offset].iter_mut();
             earlier.filter(|line| line.record.key == key).for_each(|line| line.is_gone = true);
@@ -141,6 +165,7 @@ impl Ledger {
         assert!(end >= self.acknowledged, "the end fell back from {} to {end}", self.acknowledged);
         assert!(end <= self.lines.len(), "offsets were skipped");
         self.lines.truncate(end);
+        self.committed.update(|committed| committed.min(end));
         (self.acknowledged, self.durable) = (end, end);
     }
 }

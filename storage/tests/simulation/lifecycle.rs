@@ -1,4 +1,5 @@
-//! Retention, deletion, compaction and changes of settings at random, through one crash after another.
+//! Retention, deletion, compaction and changes of settings at random, behind a high watermark that
+//! may lag, through one crash after another.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -70,6 +71,7 @@ impl Client {
                 76..80 if kind != Kind::Compacted => self.delete(&log).await?,
                 80..85 => log.set_settings(self.settings()),
                 85..88 if kind == Kind::Fickle => log = self.truncate(&log).await?,
+                88..92 => self.move_limit(&log),
                 _ => self.pause(1500).await,
             }
         }
@@ -121,9 +123,30 @@ impl Client {
             Some(listed) => self.shard.open_log(&name, listed, LeaderEpoch(0), settings).await?,
             None => self.shard.create_log(&name, id, settings).await?,
         };
-        self.partition.ledger.borrow_mut().ends_at(log.end_offset());
+        self.adopt(log).await
+    }
+
+    /// Takes on a log that has just been made, opened or truncated.
+    async fn adopt(&mut self, log: Rc<Log>) -> Result<Rc<Log>> {
+        self.partition.ledger.borrow_mut().ends_at(log.stored_offset());
+        let (committed, weak) =
+            (self.partition.ledger.borrow().committed.clone(), Rc::downgrade(&log));
+        assert!(log.high_watermark() <= log.start_offset().max(Offset(committed.get() as i64)));
+        let note = move || {
+            let now = weak.upgrade().map_or(0, |log| log.high_watermark().0 as usize);
+            committed.update(|before| before.max(now));
+        };
+        note();
+        log.observe(Rc::new(note));
+        self.move_limit(&log);
         self.read_all(&log).await?;
         Ok(log)
+    }
+
+    fn move_limit(&mut self, log: &Log) {
+        let ledger = self.partition.ledger.borrow();
+        let lagging = ledger.batch_end((ledger.end() - self.random.i64(0..40)).max(0));
+        log.commit_up_to(if self.random.bool() { lagging } else { Offset::MAX });
     }
 
     async fn append(&mut self, log: &Rc<Log>) -> Result<()> {
@@ -185,7 +208,7 @@ impl Client {
         let read = match outcome {
             Ok(read) => {
                 assert!(read.next > from, "a reader is stuck at {from}");
-                ledger.saw(from, read.next, &read.batches, self.now_ms());
+                ledger.saw(from, read.next, &read.batches, log.erased_before(), self.now_ms());
                 (records_in(&read.batches).split_off(&from.0), read.next)
             }
             Err(ReadError::OutOfRange) => {
@@ -201,7 +224,7 @@ impl Client {
     async fn read_all(&mut self, log: &Rc<Log>) -> Result<BTreeMap<i64, Record>> {
         self.partition.ledger.borrow_mut().saw_start(log.start_offset(), self.now_ms());
         let (mut all, mut next) = (BTreeMap::new(), log.start_offset());
-        while next < log.end_offset() {
+        while next < log.high_watermark() {
             let records;
             (records, next) = self.read(log, next).await?;
             all.extend(records);
@@ -211,9 +234,9 @@ impl Client {
 
     /// Slowly, so that the segments change under a parked reader.
     async fn read_some(&mut self, log: &Rc<Log>) -> Result<()> {
-        let mut next = Offset(self.random.i64(log.start_offset().0..=log.end_offset().0));
+        let mut next = Offset(self.random.i64(log.start_offset().0..=log.high_watermark().0));
         for _ in 0..self.random.u32(1..6) {
-            if next < log.end_offset() {
+            if next < log.high_watermark() {
                 (_, next) = self.read(log, next).await?;
                 self.pause(100).await;
             }
@@ -242,7 +265,7 @@ impl Client {
     }
 
     async fn delete(&mut self, log: &Rc<Log>) -> Result<()> {
-        let (start, end) = (log.start_offset().0, log.end_offset().0);
+        let (start, end) = (log.start_offset().0, log.high_watermark().0);
         let offset = [end, self.random.i64(start / 2..=end)][self.random.usize(..4).min(1)];
         let asked = self.partition.ledger.borrow().deleted_before.max(offset);
         self.partition.ledger.borrow_mut().deleted_before = asked;
@@ -258,20 +281,19 @@ impl Client {
     }
 
     async fn truncate(&mut self, log: &Rc<Log>) -> Result<Rc<Log>> {
-        let end = (log.end_offset().0 - self.random.i64(0..60)).max(0);
+        let end = (log.stored_offset().0 - self.random.i64(0..60)).max(0);
         self.partition.producers.update(|first| first + 2);
         self.partition.ledger.borrow_mut().begin_truncation(end, self.now_ms());
         let log = self.shard.truncate_log(&self.partition.name(), Offset(end)).await?;
-        assert!(log.end_offset() <= log.start_offset().max(Offset(end)));
-        self.partition.ledger.borrow_mut().ends_at(log.end_offset());
-        self.read_all(&log).await?;
-        Ok(log)
+        assert!(log.stored_offset() <= log.start_offset().max(Offset(end)));
+        self.adopt(log).await
     }
 
     async fn check_fully_compacted(&mut self, log: &Rc<Log>) -> Result<()> {
         let mut settings = self.settings();
         settings.compaction.as_mut().unwrap().max_lag_ms = 1000;
         log.set_settings(settings);
+        log.commit_up_to(Offset::MAX);
         self.machine.runtime.sleep(Duration::from_secs(60)).await;
         let found = self.read_all(log).await?;
         let ledger = self.partition.ledger.borrow();

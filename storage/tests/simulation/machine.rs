@@ -56,6 +56,9 @@ impl Machine {
                 key_map_bytes: 1 << 20,
                 bytes_per_second: f64::MAX,
             }),
+            scrub: None,
+            min_free_bytes: 0,
+            cores: 1,
         };
         let log = LogSettings {
             segment_bytes: 48 << 10,

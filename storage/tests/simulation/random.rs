@@ -13,7 +13,7 @@ use skidway_storage::sim::Simulation;
 use skidway_storage::{Finding, PartitionId, Result, inspect, partition_dir_name};
 use uuid::Uuid;
 
-use crate::client::Client;
+use crate::client::{Client, Commits};
 use crate::machine::{Machine, root};
 use crate::model::{Model, Presence};
 
@@ -182,7 +182,8 @@ async fn live(
         let listed = directory.replayed.partitions.get(&name).cloned();
         let shard = directory.shards[random.usize(..cores)].clone();
         let (machine, model, random) = (machine.clone(), model.clone(), random.fork());
-        Client { machine, shard, name, model, random }.run(listed, operations)
+        Client { machine, shard, name, model, random, commits: Commits::default() }
+            .run(listed, operations)
     });
     join_all(clients).await.into_iter().collect::<Result<()>>()?;
     for shard in &directory.shards {

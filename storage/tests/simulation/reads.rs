@@ -39,7 +39,7 @@ fn appends_wait_for_room_when_the_disk_is_behind() {
         for sequence in 0..2000 {
             log.room().await;
             let receipt = log.append(&batch(sequence, 1000), Durability::Synced).unwrap();
-            most_behind = most_behind.max(receipt.base_offset - log.end_offset());
+            most_behind = most_behind.max(receipt.base_offset - log.high_watermark());
         }
         most_behind
     });

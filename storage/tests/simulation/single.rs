@@ -35,6 +35,8 @@ pub(crate) fn segment(base: i64, extension: &str) -> PathBuf {
 pub(crate) struct Single {
     pub(crate) sim: Simulation,
     pub(crate) machine: Machine,
+    /// What each log is told to commit up to as it opens.
+    pub(crate) limit: Offset,
     running: Option<(Directory, Rc<Log>)>,
 }
 
@@ -43,13 +45,13 @@ impl Single {
         let mut sim = Simulation::new(seed);
         let mut machine = Machine::new(&mut sim);
         adjust(&mut machine);
-        let mut single = Self { sim, machine, running: None };
+        let mut single = Self { sim, machine, limit: Offset::MAX, running: None };
         single.start().unwrap();
         single
     }
 
     pub(crate) fn start(&mut self) -> Result<()> {
-        let machine = self.machine.clone();
+        let (machine, limit) = (self.machine.clone(), self.limit);
         self.running = Some(self.sim.run(async move {
             let directory = machine.start(&root(0), 1).await?;
             let shard = &directory.shards[0];
@@ -58,6 +60,7 @@ impl Single {
                 None => shard.create_log(NAME, ID, machine.log).await?,
             };
             log.raise_epoch(EPOCH);
+            log.commit_up_to(limit);
             Ok::<_, Error>((directory, log))
         })?);
         Ok(())
@@ -98,7 +101,36 @@ impl Single {
     pub(crate) fn truncate(&mut self, end: i64) {
         let shard = self.directory().shards[0].clone();
         let log = self.sim.run(async move { shard.truncate_log(NAME, Offset(end)).await.unwrap() });
+        log.commit_up_to(self.limit);
         self.running.as_mut().unwrap().1 = log;
+    }
+
+    pub(crate) fn commit_up_to(&mut self, limit: i64) {
+        self.limit = Offset(limit);
+        self.log().commit_up_to(self.limit);
+    }
+
+    /// What a follower or a repair would get from this log.
+    pub(crate) fn appended_from(&mut self, mut next: Offset) -> Vec<Bytes> {
+        let log = self.log();
+        self.sim.run(async move {
+            let mut all = Vec::new();
+            while next < log.appended_offset() {
+                let read = log.read_appended(next, 20_000).await.unwrap();
+                all.extend(read.batches);
+                next = read.next;
+            }
+            all
+        })
+    }
+
+    /// Appends what `leader` has and this log lacks.
+    pub(crate) fn follow(&mut self, leader: &mut Self) {
+        let log = self.log();
+        log.raise_epoch(leader.log().epoch());
+        let batches = leader.appended_from(log.appended_offset());
+        let end = log.append_copies(&batches.concat(), Durability::Synced).unwrap();
+        self.sim.run(async move { log.stored(end).await.unwrap() });
     }
 
     /// Deletes the partition and makes it again, after `meddle` has had its way.
@@ -110,6 +142,7 @@ impl Single {
             shard.delete_log(NAME).await.unwrap();
             shard.create_log(NAME, ID, machine.log).await.unwrap()
         });
+        self.log().commit_up_to(Offset::MAX);
     }
 
     pub(crate) fn wait(&mut self, duration: Duration) {
@@ -134,7 +167,7 @@ impl Single {
 
     /// The first offset that may be read, and the one after the last.
     pub(crate) fn range(&self) -> std::ops::Range<i64> {
-        self.log().start_offset().0..self.log().end_offset().0
+        self.log().start_offset().0..self.log().high_watermark().0
     }
 
     /// The names in the partition's directory, in order.
@@ -174,7 +207,7 @@ impl Single {
 
     /// The offsets that cannot be read. All others must give their own batch.
     pub(crate) fn unreadable(&mut self) -> Vec<i64> {
-        let offsets = self.log().start_offset().0..self.log().end_offset().0;
+        let offsets = self.log().start_offset().0..self.log().high_watermark().0;
         let is_unreadable = |&offset: &i64| match self.read(offset) {
             Ok(header) => {
                 assert_eq!(header.base_offset, Offset(offset));

@@ -70,7 +70,7 @@ fn the_record_that_reaches_the_count_is_synced_with_all_before_it() {
         }
         single.cut_power();
         single.start().unwrap();
-        single.log().end_offset()
+        single.log().high_watermark()
     };
     assert_eq!((0..20).map(survivors).min(), Some(Offset(10)));
 }

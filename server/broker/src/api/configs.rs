@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::{
-    AlterSettings, Image, MAX_REQUEST_PARTITIONS, NodeId, Overrides, Owner, TopicError,
-    check_topic_name,
+    AlterSettings, Image, MAX_REQUEST_PARTITIONS, NodeId, Overrides, Owner, SettingsChange,
+    TopicError, check_request_size, check_topic_name,
 };
 use skidway_config::{Change, Edit, Reach, SettingError, Source, printable};
+use skidway_quorum::CommandError;
 
 use super::{Call, text};
 use crate::loggers::LoggerError;
@@ -38,6 +39,15 @@ pub(super) struct Refusal {
 
 /// One resource of a request to alter: its type and name, and its change if that could be read.
 pub(super) type Asked = ((i8, StrBytes), Result<Change, Refusal>);
+
+/// A change that the controller has yet to make.
+struct Pending {
+    /// In the request.
+    position: usize,
+    owner: Owner,
+    reach: Option<Reach>,
+    change: Change,
+}
 
 impl Resource {
     pub(super) fn find(node: NodeId, kind: i8, name: &str) -> Result<Self, Refusal> {
@@ -83,6 +93,13 @@ impl From<TopicError> for Refusal {
     }
 }
 
+/// Clients retry this code, and do not take it to mean that nothing was done.
+impl From<CommandError> for Refusal {
+    fn from(error: CommandError) -> Self {
+        Self::new(ResponseError::RequestTimedOut, error)
+    }
+}
+
 pub(super) fn source_code(source: Source) -> i8 {
     match source {
         Source::Topic => 1,
@@ -108,14 +125,10 @@ pub(super) async fn alter(
     let mut mentions = HashMap::<_, usize>::new();
     asked.iter().for_each(|(key, _)| *mentions.entry(key.clone()).or_default() += 1);
 
-    let (mut outcomes, mut submitted, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut outcomes, mut pending) = (Vec::new(), Vec::new());
     for (key, change) in asked {
         let mut submit = |owner, reach, change| {
-            let node = node.clone();
-            submitted.push(outcomes.len());
-            changes.push((owner, move |image: &Image, current: &Overrides| {
-                next_settings(&node, image, reach, current, change)
-            }));
+            pending.push(Pending { position: outcomes.len(), owner, reach, change });
             Ok(())
         };
         let outcome =
@@ -132,23 +145,60 @@ pub(super) async fn alter(
         outcomes.push((key, outcome));
         yield_if_needed().await;
     }
-    if changes.is_empty() {
-        return outcomes;
-    }
-
-    match node.quorum.submit(AlterSettings { changes, validate_only }).await {
-        Ok(committed) => {
-            node.caught_up(committed.image.version()).await;
-            for (index, outcome) in submitted.into_iter().zip(committed.reply) {
-                outcomes[index].1 = outcome.map_err(Refusal::from);
-            }
-        }
-        Err(error) => {
-            let unknown = Refusal::new(ResponseError::RequestTimedOut, error);
-            submitted.into_iter().for_each(|index| outcomes[index].1 = Err(unknown.clone()));
-        }
+    for (position, outcome) in commit(node, pending, validate_only).await {
+        outcomes[position].1 = outcome;
     }
     outcomes
+}
+
+/// Works each change out from the settings in force, and again if another request got in first.
+async fn commit(
+    node: &Node,
+    mut pending: Vec<Pending>,
+    validate_only: bool,
+) -> Vec<(usize, Result<(), Refusal>)> {
+    let (mut outcomes, mut image) = (Vec::new(), node.quorum.image());
+    loop {
+        let (mut submitted, mut changes, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for asked in pending.drain(..) {
+            match check_request_size(bytes).and_then(|()| asked.work_out(node, &image)) {
+                Ok(change) => {
+                    bytes += change.bytes();
+                    changes.push(change);
+                    submitted.push(asked);
+                }
+                Err(error) => outcomes.push((asked.position, Err(error.into()))),
+            }
+            yield_if_needed().await;
+        }
+        if changes.is_empty() {
+            return outcomes;
+        }
+        let committed = match node.quorum.submit(AlterSettings { changes, validate_only }).await {
+            Ok(committed) => committed,
+            Err(error) => {
+                let unknown = Refusal::from(error);
+                outcomes.extend(submitted.iter().map(|it| (it.position, Err(unknown.clone()))));
+                return outcomes;
+            }
+        };
+        image = committed.image;
+        node.caught_up(image.version()).await;
+        for (asked, outcome) in submitted.into_iter().zip(committed.reply) {
+            match outcome {
+                Err(TopicError::Outdated) => pending.push(asked),
+                outcome => outcomes.push((asked.position, outcome.map_err(Refusal::from))),
+            }
+        }
+    }
+}
+
+impl Pending {
+    fn work_out(&self, node: &Node, image: &Image) -> Result<SettingsChange, TopicError> {
+        let from = self.owner.settings(image)?.clone();
+        let to = next_settings(node, image, self.reach, &from, self.change.clone())?;
+        Ok(SettingsChange { owner: self.owner.clone(), from, to })
+    }
 }
 
 fn check(
@@ -176,7 +226,7 @@ fn check(
     Ok((Resource::find(node, *kind, name)?, change))
 }
 
-/// Runs in the controller. A topic has no `reach`.
+/// A topic has no `reach`.
 fn next_settings(
     node: &Node,
     image: &Image,

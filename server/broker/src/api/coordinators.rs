@@ -110,7 +110,7 @@ pub(super) async fn ask_partitions<Question: Send + 'static, T: Send + 'static>(
             }
             let mut answers = Vec::with_capacity(begun.len());
             for answer in begun {
-                answers.push(async { answer?.once_stored().await? }.await);
+                answers.push(async { answer?.once_committed().await? }.await);
             }
             answers
         })

@@ -25,7 +25,7 @@ pub(super) async fn handle(call: Call<'_>, request: CreatePartitionsRequest) -> 
             node.caught_up(committed.image.version()).await;
             committed.reply.into_iter().map(|outcome| outcome.map_err(Refusal::from)).collect()
         }
-        Err(error) => vec![Err(Refusal::new(ResponseError::RequestTimedOut, error)); topics.len()],
+        Err(error) => vec![Err(Refusal::from(error)); topics.len()],
     };
 
     let why_fixed =

@@ -33,12 +33,14 @@ pub(super) async fn handle(call: Call<'_>, request: CreateTopicsRequest) -> Outc
             None => continue,
             Some(2..) => Err(TopicError::NAMED_TWICE),
             Some(_) if request.topics.len() > MAX_REQUEST_PARTITIONS => Err(too_many_topics()),
-            // The controller checks these again. Here they only come before the settings, as in Kafka.
-            Some(_) if view.image.topic(&topic.name).is_some() => {
-                Err(TopicError::TopicAlreadyExists(topic.name.to_string()))
-            }
-            Some(_) => check_topic_name(&topic.name)
-                .and_then(|()| new_topic(topic, &node.settings, &view.settings)),
+            // Names are for the controller to judge, since this broker's view may be behind. But as
+            // in Kafka, their faults come before those of the settings.
+            Some(_) => check_topic_name(&topic.name).and_then(|()| {
+                new_topic(topic, &node.settings, &view.settings).map_err(|fault| {
+                    let existing = view.image.topic(&topic.name);
+                    existing.map_or(fault, |it| TopicError::TopicAlreadyExists(it.name.to_string()))
+                })
+            }),
         };
         match checked {
             Ok(new) => {

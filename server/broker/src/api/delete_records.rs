@@ -1,19 +1,21 @@
-//! DeleteRecords: moves partitions' start offsets forward, durably.
+//! DeleteRecords: moves partitions' start offsets forward, durably, on every replica that is in sync.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
+use futures_lite::FutureExt;
 use futures_util::{StreamExt, stream};
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::delete_records_response::{
     DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
 };
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
-use skidway_storage::{Offset, PartitionId, ReadError};
+use skidway_storage::{Offset, PartitionId, ReadError, Runtime};
 
 use super::metadata::INTERNAL_TOPICS;
 use super::scatter::{by_topic, scatter};
 use super::{Call, Outcome};
-use crate::core::{Core, client_error};
+use crate::core::{Core, client_error, commit_error};
 use crate::runtime::yield_if_needed;
 use crate::view::TopicKey;
 
@@ -31,7 +33,7 @@ pub(super) async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Out
             asked.insert((topic.name.clone(), partition.partition_index), partition.offset);
         }
     }
-    let view = call.core.view();
+    let (view, deadline) = (call.core.view(), call.deadline(request.timeout_ms));
     let questions = asked.iter().map(|((name, index), &offset)| {
         let (core, id) = view.route(&TopicKey::Name(name.0.clone()), *index)?;
         if INTERNAL_TOPICS.contains(&name.as_str()) {
@@ -41,7 +43,8 @@ pub(super) async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Out
     });
     let send = |owner, questions: Vec<(PartitionId, i64)>| {
         call.core.mailbox(owner).ask(async move |owner| {
-            let deletions = questions.into_iter().map(|(id, offset)| delete(&owner, id, offset));
+            let deletions =
+                questions.into_iter().map(|(id, offset)| delete(&owner, id, offset, deadline));
             stream::iter(deletions).buffered(PARTITIONS_AT_ONCE).collect().await
         })
     };
@@ -61,15 +64,29 @@ pub(super) async fn handle(call: Call<'_>, request: DeleteRecordsRequest) -> Out
     call.reply(&DeleteRecordsResponse::default().with_topics(topics.collect()))
 }
 
-async fn delete(core: &Core, id: PartitionId, offset: i64) -> Result<Offset, ResponseError> {
+async fn delete(
+    core: &Core,
+    id: PartitionId,
+    offset: i64,
+    deadline: Instant,
+) -> Result<Offset, ResponseError> {
     yield_if_needed().await;
     let replica = core.replica(id)?;
+    let term = replica.term()?;
     if replica.is_only_compacted() {
         return Err(ResponseError::PolicyViolation);
     }
-    let offset = if offset == HIGH_WATERMARK { replica.log.end_offset() } else { Offset(offset) };
-    replica.log.delete_before(offset).await.map_err(|error| match error {
+    let offset =
+        if offset == HIGH_WATERMARK { term.log().high_watermark() } else { Offset(offset) };
+    let start = term.log().delete_before(offset).await.map_err(|error| match error {
         ReadError::OutOfRange => ResponseError::OffsetOutOfRange,
         ReadError::Storage(error) => client_error(error),
-    })
+    })?;
+    let deleted = term.log().deleted_before();
+    let followed = async { term.all_start_at(deleted).await.map_err(commit_error) };
+    let timeout = async {
+        core.executor.sleep_until(deadline).await;
+        Err(ResponseError::RequestTimedOut)
+    };
+    followed.or(timeout).await.map(|()| start)
 }

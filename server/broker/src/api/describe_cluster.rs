@@ -2,9 +2,11 @@
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
-use kafka_protocol::messages::{BrokerId, DescribeClusterRequest, DescribeClusterResponse};
+use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
+use skidway_cluster::Standing;
 
-use super::metadata::{ALL_CLUSTER_OPERATIONS, brokers};
+use super::metadata::ALL_CLUSTER_OPERATIONS;
+use super::topology::{brokers, controller, describe_broker};
 use super::{Call, Outcome, text};
 
 /// The kinds of listener that a client may believe itself to have reached (KIP-919).
@@ -22,20 +24,24 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeClusterRequest) -> O
         return call
             .reply(&response.with_error_code(error.code()).with_error_message(Some(message)));
     }
-    let view = call.core.view();
-    let brokers = brokers(&view, &call.connection.admission.listener).into_iter().map(|broker| {
-        DescribeClusterBroker::default()
+    let (view, listener) = (call.core.view(), &call.connection.admission.listener);
+    let described = view.image.brokers().filter_map(|broker| {
+        let is_fenced = broker.standing == Standing::Fenced;
+        let broker = describe_broker(broker, listener)?;
+        let described = DescribeClusterBroker::default()
             .with_broker_id(broker.node_id)
             .with_host(broker.host)
             .with_port(broker.port)
             .with_rack(broker.rack)
+            .with_is_fenced(is_fenced);
+        (!is_fenced || request.include_fenced_brokers).then_some(described)
     });
     if request.include_cluster_authorized_operations {
         response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;
     }
     let response = response
         .with_cluster_id(text(call.core.node.quorum.cluster_id()))
-        .with_controller_id(BrokerId(call.core.node.id.0))
-        .with_brokers(brokers.collect());
+        .with_controller_id(controller(call, &brokers(&view, listener)))
+        .with_brokers(described.collect());
     call.reply(&response)
 }

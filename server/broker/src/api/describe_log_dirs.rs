@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path;
-use std::rc::Rc;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_log_dirs_response::{
@@ -12,10 +11,10 @@ use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse, 
 use skidway_storage::PartitionId;
 
 use super::metadata::ENTRY_BYTES;
-use super::scatter::{ask_replicas, by_topic};
+use super::scatter::{by_topic, scatter};
 use super::{Call, Outcome, text};
 use crate::connection::Answer;
-use crate::core::{Core, Replica};
+use crate::core::Core;
 use crate::runtime::{off_core, yield_if_needed};
 use crate::view::{Place, View};
 
@@ -29,7 +28,7 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeLogDirsRequest) -> O
     let (located, name_bytes) = locate(&view, &request).await;
     let memory = call.reserve(name_bytes * view.online.len() + located.len() * ENTRY_BYTES).await;
 
-    let mut results = Vec::new();
+    let (sizes, mut results) = (measure(call.core, &located).await, Vec::new());
     for (dir, root) in call.core.node.settings.log_dirs.iter().enumerate() {
         let root = path::absolute(root).unwrap_or_else(|_| root.clone());
         let mut result = DescribeLogDirsResult::default().with_log_dir(text(root.display()));
@@ -46,8 +45,12 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeLogDirsRequest) -> O
             (result.total_bytes, result.usable_bytes) =
                 (bytes(disk.f_blocks), bytes(disk.f_bavail));
         }
-        let here: Vec<_> = located.iter().filter(|(_, _, place)| place.dir == dir).collect();
-        results.push(result.with_topics(measure(call.core, &here).await));
+        let here = sizes.iter().filter(|it| it.0 == dir).map(|(_, topic, it)| (topic, it.clone()));
+        let topics = by_topic(here).map(|(name, partitions)| {
+            let topic = DescribeLogDirsTopic::default().with_name(TopicName(text(name)));
+            topic.with_partitions(partitions)
+        });
+        results.push(result.with_topics(topics.collect()));
     }
     Ok(Answer { memory, ..call.reply(&DescribeLogDirsResponse::default().with_results(results))? })
 }
@@ -64,11 +67,11 @@ async fn locate<'a>(view: &'a View, request: &DescribeLogDirsRequest) -> (Vec<Lo
         let indexes = asked.get(&*topic.name);
         if request.topics.is_none() || indexes.is_some() {
             name_bytes += topic.name.len();
-            let places = (0..).zip(view.places_of(topic.id));
+            let places = (0..).zip(view.slots_of(topic.id));
             let places =
                 places.filter(|(index, _)| indexes.is_none_or(|asked| asked.contains(index)));
-            located.extend(places.filter_map(|(index, &place)| {
-                Some((&*topic.name, PartitionId { topic: topic.id.0, index }, place?))
+            located.extend(places.filter_map(|(index, slot)| {
+                Some((&*topic.name, PartitionId { topic: topic.id.0, index }, slot.place()?))
             }));
         }
         yield_if_needed().await;
@@ -76,19 +79,32 @@ async fn locate<'a>(view: &'a View, request: &DescribeLogDirsRequest) -> (Vec<Lo
     (located, name_bytes)
 }
 
-async fn measure(core: &Core, partitions: &[&Located<'_>]) -> Vec<DescribeLogDirsTopic> {
-    let questions = partitions.iter().map(|&&(_, id, place)| Ok((place.core, (id, ()))));
-    let size = async |replica: Rc<Replica>, ()| Ok(replica.log.size_bytes());
-    let sizes = ask_replicas(core, questions, size).await;
-    // One with no answer has been deleted meanwhile.
-    let sizes = partitions.iter().zip(sizes).filter_map(|(&&(topic, id, _), size)| {
-        let partition = DescribeLogDirsPartition::default()
-            .with_partition_index(id.index)
-            .with_partition_size(size.ok()?.cast_signed());
-        Some((topic, partition))
-    });
-    let topics = by_topic(sizes).map(|(name, partitions)| {
-        DescribeLogDirsTopic::default().with_name(TopicName(text(name))).with_partitions(partitions)
-    });
-    topics.collect()
+/// Each replica and each copy that is on its way to another log directory, after its own.
+async fn measure<'a>(
+    core: &Core,
+    partitions: &[Located<'a>],
+) -> Vec<(usize, &'a str, DescribeLogDirsPartition)> {
+    let questions = partitions.iter().map(|&(_, id, place)| Ok((place.core, id)));
+    let send = |owner, ids: Vec<PartitionId>| {
+        core.mailbox(owner).ask(async move |core| {
+            let size = |id| {
+                Ok::<_, ResponseError>((core.replica(id)?.log().size_bytes(), core.move_of(id)))
+            };
+            ids.into_iter().map(size).collect()
+        })
+    };
+    let mut found = Vec::new();
+    for (&(topic, id, place), answer) in partitions.iter().zip(scatter(questions, send).await) {
+        // One with no answer has been deleted meanwhile.
+        let Ok((bytes, moving)) = answer else { continue };
+        let sized = |bytes: u64| {
+            let partition = DescribeLogDirsPartition::default().with_partition_index(id.index);
+            partition.with_partition_size(bytes.cast_signed())
+        };
+        found.push((place.dir, topic, sized(bytes)));
+        found.extend(moving.map(|(dir, bytes, lag)| {
+            (dir, topic, sized(bytes).with_offset_lag(lag).with_is_future_key(true))
+        }));
+    }
+    found
 }

@@ -58,7 +58,7 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeProducersRequest) ->
 }
 
 async fn producers(replica: Rc<Replica>, (): ()) -> Result<Vec<ProducerState>, ResponseError> {
-    let producers = replica.log.producers().into_iter().map(|producer| {
+    let producers = replica.log().producers().into_iter().map(|producer| {
         ProducerState::default()
             .with_producer_id(ProducerId(producer.id))
             .with_producer_epoch(producer.epoch.into())

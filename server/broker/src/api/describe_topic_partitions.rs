@@ -12,9 +12,8 @@ use kafka_protocol::messages::{
 };
 use skidway_cluster::Topic;
 
-use super::metadata::{
-    ALL_TOPIC_OPERATIONS, ENTRY_BYTES, INTERNAL_TOPICS, describe_partition, why_missing,
-};
+use super::metadata::{ALL_TOPIC_OPERATIONS, ENTRY_BYTES, INTERNAL_TOPICS, why_missing};
+use super::topology::{broker_ids, describe_partition};
 use super::{Call, Outcome, text};
 use crate::connection::Answer;
 use crate::runtime::yield_if_needed;
@@ -55,7 +54,7 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeTopicPartitionsReque
             let end = topic.partitions.len().min(start + room);
             described.topic_id = topic.id.0;
             described.partitions =
-                (start..end).map(|index| partition(&view, topic, index)).collect();
+                (start..end).map(|index| partition(call, &view, topic, index)).collect();
             response.next_cursor = (end < topic.partitions.len()).then(|| cursor(end));
         } else {
             described.error_code = why_missing(name).code();
@@ -83,8 +82,9 @@ fn named(name: &str) -> DescribedTopic {
 }
 
 /// Unlike in Metadata, having no leader is no error.
-fn partition(view: &View, topic: &Topic, index: usize) -> Partition {
-    let described = describe_partition(view, topic, index);
+fn partition(call: Call<'_>, view: &View, topic: &Topic, index: usize) -> Partition {
+    let (described, state) =
+        (describe_partition(call, view, topic, index), &topic.partitions[index]);
     Partition::default()
         .with_partition_index(described.partition_index)
         .with_leader_id(described.leader_id)
@@ -92,6 +92,6 @@ fn partition(view: &View, topic: &Topic, index: usize) -> Partition {
         .with_replica_nodes(described.replica_nodes)
         .with_isr_nodes(described.isr_nodes)
         .with_offline_replicas(described.offline_replicas)
-        .with_eligible_leader_replicas(Some(Vec::new()))
-        .with_last_known_elr(Some(Vec::new()))
+        .with_eligible_leader_replicas(Some(broker_ids(&state.eligible)))
+        .with_last_known_elr(Some(broker_ids(&state.doubted)))
 }

@@ -4,6 +4,7 @@ use kafka_protocol::ResponseError::{self, CoordinatorNotAvailable, InvalidReques
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
+use skidway_cluster::NodeId;
 use skidway_coordinator::{OFFSETS_TOPIC, partition_for};
 
 use super::coordinators::large_reply;
@@ -22,7 +23,7 @@ pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> O
     let view = call.core.view();
     let find = |key: StrBytes| {
         let found = match request.key_type {
-            GROUP => leader(&view, &call.connection.admission.listener, &key)
+            GROUP => leader(&view, call.core.node.id, &call.connection.admission.listener, &key)
                 .unwrap_or_else(|| nobody(CoordinatorNotAvailable, "Its partition is offline.")),
             TRANSACTION => nobody(CoordinatorNotAvailable, "Skidway does not serve transactions."),
             _ => nobody(InvalidRequest, "Skidway has no coordinator for this type of key."),
@@ -47,11 +48,14 @@ pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> O
     )
 }
 
-fn leader(view: &View, listener: &str, group: &str) -> Option<Coordinator> {
+fn leader(view: &View, node: NodeId, listener: &str, group: &str) -> Option<Coordinator> {
     let topic = view.image.topic(OFFSETS_TOPIC)?;
     let index = partition_for(group, topic.partitions.len());
-    view.owner(topic.id, index).ok()?;
-    let broker = view.image.broker(topic.partitions[index as usize].leader?)?;
+    let leader = topic.partitions[index as usize].leader?;
+    if leader == node {
+        view.owner(topic.id, index).ok()?;
+    }
+    let broker = view.image.broker(leader)?;
     let endpoint = broker.endpoints.get(listener)?;
     let found = Coordinator::default().with_node_id(BrokerId(broker.id.0));
     Some(found.with_host(text(&endpoint.host)).with_port(endpoint.port.into()))

@@ -19,6 +19,7 @@ use crate::core::{Replica, client_error};
 use crate::view::TopicKey;
 
 const EPOCHS_SINCE: i16 = 4;
+const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
 
 #[derive(Clone, Copy)]
 enum Wanted {
@@ -74,6 +75,9 @@ pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outco
                 .with_timestamp(found.timestamp)
                 .with_leader_epoch(if call.version >= EPOCHS_SINCE { found.epoch.0 } else { -1 }),
             Ok(None) => response,
+            Err(ResponseError::OffsetNotAvailable) if call.version < OFFSET_NOT_AVAILABLE_SINCE => {
+                response.with_error_code(ResponseError::LeaderNotAvailable.code())
+            }
             Err(error) => response.with_error_code(error.code()),
         };
         (name, response)
@@ -93,14 +97,23 @@ async fn find(
     (wanted, believed_epoch): (Wanted, i32),
 ) -> Result<Option<Found>, ResponseError> {
     replica.check_epoch(believed_epoch)?;
-    let log = &replica.log;
+    let term = replica.term()?;
+    let (log, is_established) = (term.log(), term.is_established());
     let at = |offset, epoch| Ok(Some(Found { offset, timestamp: NO_TIMESTAMP, epoch }));
     let found = match wanted {
         Wanted::AtOrAfter(timestamp) => log.first_at_or_after(timestamp).await,
-        Wanted::Latest => at(log.end_offset(), log.epoch()),
+        Wanted::Latest => at(log.high_watermark(), log.epoch()),
         Wanted::Earliest => at(log.start_offset(), log.epoch_at(log.start_offset())),
         Wanted::GreatestTimestamp => log.latest_by_time().await,
         Wanted::LatestTiered => Ok(None),
     };
-    found.map_err(client_error)
+    match (wanted, found.map_err(client_error)?) {
+        // The last leader may have given a later answer, and the end must never be seen to fall.
+        (Wanted::Latest | Wanted::GreatestTimestamp, _) | (Wanted::AtOrAfter(_), None)
+            if !is_established =>
+        {
+            Err(ResponseError::OffsetNotAvailable)
+        }
+        (_, found) => Ok(found),
+    }
 }

@@ -5,19 +5,21 @@ use std::collections::BTreeSet;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::{
-    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+    MetadataResponsePartition, MetadataResponseTopic,
 };
-use kafka_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse, TopicName};
+use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use skidway_cluster::{
-    CreateTopics, Layout, MAX_REQUEST_PARTITIONS, NewTopic, NodeId, Topic, check_topic_name,
+    CreateTopics, Layout, MAX_REQUEST_PARTITIONS, NewTopic, Topic, check_topic_name,
 };
 use skidway_coordinator::OFFSETS_TOPIC;
 use skidway_quorum::random_topic_id;
 
+use super::topology::{brokers, controller, describe_partition};
 use super::{Call, Outcome, offsets_topic, text};
 use crate::connection::{Answer, Hangup};
 use crate::view::{TopicKey, View};
 
+const LISTENER_ERRORS_SINCE: i16 = 6;
 const NULL_NAMES_SINCE: i16 = 10;
 const TOPIC_IDS_SINCE: i16 = 12;
 
@@ -62,7 +64,7 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
     let memory = call.reserve(bytes.sum()).await;
 
     let topics = found.into_iter().map(|found| {
-        let mut topic = found.map_or_else(|missing| missing, |topic| describe(&view, topic));
+        let mut topic = found.map_or_else(|missing| missing, |topic| describe(call, &view, topic));
         topic.is_internal =
             topic.name.as_ref().is_some_and(|name| INTERNAL_TOPICS.contains(&name.as_str()));
         if request.include_topic_authorized_operations && topic.name.is_some() {
@@ -70,10 +72,11 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
         }
         topic
     });
+    let brokers = brokers(&view, &call.connection.admission.listener);
     let mut response = MetadataResponse::default()
-        .with_brokers(brokers(&view, &call.connection.admission.listener))
+        .with_controller_id(controller(call, &brokers))
+        .with_brokers(brokers)
         .with_cluster_id(view.image.cluster_id().map(text))
-        .with_controller_id(BrokerId(call.core.node.id.0))
         .with_topics(topics.collect());
     if request.include_cluster_authorized_operations {
         response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;
@@ -150,48 +153,31 @@ async fn auto_create(call: Call<'_>, missing: impl Iterator<Item = &MetadataResp
     }
 }
 
-pub(super) fn describe_partition(
-    view: &View,
-    topic: &Topic,
-    index: usize,
-) -> MetadataResponsePartition {
-    let ids = |nodes: &[NodeId]| nodes.iter().map(|node| BrokerId(node.0)).collect::<Vec<_>>();
-    let (partition, index) = (&topic.partitions[index], index as i32);
-    let described = MetadataResponsePartition::default()
-        .with_partition_index(index)
-        .with_leader_epoch(partition.leader_epoch)
-        .with_replica_nodes(ids(&partition.replicas))
-        .with_isr_nodes(ids(&partition.isr));
-    match partition.leader {
-        Some(leader) if view.owner(topic.id, index).is_ok() => {
-            described.with_leader_id(BrokerId(leader.0))
+fn describe(call: Call<'_>, view: &View, topic: &Topic) -> MetadataResponseTopic {
+    let partitions = (0..topic.partitions.len()).map(|index| {
+        let mut partition = describe_partition(call, view, topic, index);
+        if call.version == 0 {
+            leave_out_offline(&mut partition);
         }
-        leader => described
-            .with_error_code(ResponseError::LeaderNotAvailable.code())
-            .with_leader_id(BrokerId(-1))
-            .with_offline_replicas(ids(leader.as_slice())),
-    }
-}
-
-fn describe(view: &View, topic: &Topic) -> MetadataResponseTopic {
-    let partitions =
-        (0..topic.partitions.len()).map(|index| describe_partition(view, topic, index));
+        if call.version < LISTENER_ERRORS_SINCE
+            && partition.error_code == ResponseError::ListenerNotFound.code()
+        {
+            partition.error_code = ResponseError::LeaderNotAvailable.code();
+        }
+        partition
+    });
     MetadataResponseTopic::default()
         .with_name(Some(TopicName(text(&topic.name))))
         .with_topic_id(topic.id.0)
         .with_partitions(partitions.collect())
 }
 
-/// Each at its address for the listener that the client came in by.
-pub(super) fn brokers(view: &View, listener: &str) -> Vec<MetadataResponseBroker> {
-    let brokers = view.image.brokers().filter_map(|broker| {
-        let endpoint = broker.endpoints.get(listener)?;
-        let described = MetadataResponseBroker::default()
-            .with_node_id(BrokerId(broker.id.0))
-            .with_host(text(&endpoint.host))
-            .with_port(endpoint.port.into())
-            .with_rack(broker.rack.as_ref().map(text));
-        Some(described)
-    });
-    brokers.collect()
+/// The oldest clients look every replica up among the brokers.
+fn leave_out_offline(partition: &mut MetadataResponsePartition) {
+    let offline = &partition.offline_replicas;
+    partition.replica_nodes.retain(|id| !offline.contains(id));
+    partition.isr_nodes.retain(|id| !offline.contains(id));
+    if partition.error_code == 0 && !offline.is_empty() {
+        partition.error_code = ResponseError::ReplicaNotAvailable.code();
+    }
 }

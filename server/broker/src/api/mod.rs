@@ -1,6 +1,8 @@
 //! One file for each of Kafka's APIs. A handler translates, delegates, and translates back.
 
 mod alter_configs;
+mod alter_partition_reassignments;
+mod alter_replica_log_dirs;
 mod api_versions;
 mod configs;
 mod consumer_group_describe;
@@ -18,14 +20,17 @@ mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
 mod describe_producers;
+mod describe_quorum;
 mod describe_topic_partitions;
 mod describe_user_scram_credentials;
+mod elect_leaders;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
 mod incremental_alter_configs;
 mod init_producer_id;
 mod join_group;
+mod leader_hints;
 mod leave_group;
 mod list_config_resources;
 mod list_groups;
@@ -38,11 +43,14 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod offsets_topic;
 mod produce;
+mod remove_raft_voter;
 mod scatter;
 mod sync_group;
+mod topology;
+mod unregister_broker;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_lite::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -79,6 +87,10 @@ impl Call<'_> {
         let mut memory = Charge::default();
         self.connection.reply_memory.raise(&mut memory, bytes).await;
         memory
+    }
+
+    fn deadline(&self, timeout_ms: i32) -> Instant {
+        self.started + Duration::from_millis(timeout_ms.try_into().unwrap_or(0))
     }
 
     /// Versions before `since` do not know KAFKA_STORAGE_ERROR, and would not retry it.
@@ -150,6 +162,12 @@ pub(crate) fn start<'a>(
         DescribeTopicPartitions => describe_topic_partitions,
         DescribeProducers => describe_producers,
         ListPartitionReassignments => list_partition_reassignments,
+        AlterPartitionReassignments => alter_partition_reassignments,
+        ElectLeaders => elect_leaders,
+        UnregisterBroker => unregister_broker,
+        AlterReplicaLogDirs => alter_replica_log_dirs,
+        DescribeQuorum => describe_quorum,
+        RemoveRaftVoter => remove_raft_voter,
         DescribeAcls => describe_acls,
         DescribeClientQuotas => describe_client_quotas,
         DescribeUserScramCredentials => describe_user_scram_credentials,

@@ -48,5 +48,5 @@ async fn end_of_epoch(
     (epoch, believed_epoch): (i32, i32),
 ) -> Result<Option<(LeaderEpoch, Offset)>, ResponseError> {
     replica.check_epoch(believed_epoch)?;
-    Ok(replica.log.end_of_epoch(LeaderEpoch(epoch)).filter(|_| epoch != -1))
+    Ok(replica.term()?.log().end_of_epoch(LeaderEpoch(epoch)).filter(|_| epoch != -1))
 }

@@ -15,7 +15,9 @@ pub(super) async fn ensure(call: Call<'_>) {
         return;
     }
     let groups = &node.settings.groups;
-    let brokers = i16::try_from(view.image.brokers().len()).unwrap_or(i16::MAX);
+    // The controller adds the other replicas as brokers join.
+    let takers = view.image.brokers().filter(|broker| !view.image.is_draining(broker.id));
+    let brokers = i16::try_from(takers.count()).unwrap_or(i16::MAX);
     let layout = Layout::Counts {
         partitions: groups.offsets_topic_num_partitions,
         replication_factor: groups.offsets_topic_replication_factor.min(brokers),

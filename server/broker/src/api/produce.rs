@@ -1,4 +1,4 @@
-//! Produce: one batch for each partition, answered when all are stored.
+//! Produce: one batch for each partition, answered when all are stored or, for acks=all, committed.
 
 use std::hash::RandomState;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use hashlink::LinkedHashMap;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::produce_request::TopicProduceData;
 use kafka_protocol::messages::produce_response::{
-    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
+    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse,
+    TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use skidway_coordinator::OFFSETS_TOPIC;
@@ -16,6 +17,7 @@ use skidway_storage::AppendError;
 use skidway_storage::batch::{Header, Rejection};
 use skidway_storage::producers::SequenceError;
 
+use super::leader_hints::{Leader, LeaderHints};
 use super::scatter::{by_topic, scatter};
 use super::{Call, Outcome, text};
 use crate::budget::Charge;
@@ -25,7 +27,10 @@ use crate::view::TopicKey;
 
 const STORAGE_ERROR_SINCE: i16 = 4;
 const ZSTD_SINCE: i16 = 7;
+const LEADER_HINTS_SINCE: i16 = 10;
 const TOPIC_IDS_SINCE: i16 = 13;
+
+const ACKS_ALL: i16 = -1;
 
 /// The batches are on their way to their cores when this returns, which fixes their order.
 pub(super) fn start(
@@ -42,13 +47,11 @@ pub(super) fn start(
     let lacks_transactional_id = request.transactional_id.is_none()
         && batches.flat_map(|batch| &batch.records).any(is_transactional);
 
+    let commit_by = (request.acks == ACKS_ALL).then(|| call.deadline(request.timeout_ms));
     let view = call.core.view();
     let mut appends = Vec::with_capacity(topics.iter().map(|t| t.partition_data.len()).sum());
     for topic in &mut topics {
-        let key = match call.version {
-            TOPIC_IDS_SINCE.. => TopicKey::Id(topic.topic_id),
-            _ => TopicKey::Name(topic.name.0.clone()),
-        };
+        let key = key(call, topic);
         let routes = view.routes(&key);
         // Its coordinators are its only writers, or they would not know what it holds.
         let is_internal = view.topic(&key).is_ok_and(|topic| &*topic.name == OFFSETS_TOPIC);
@@ -67,7 +70,8 @@ pub(super) fn start(
             if request.transactional_id.is_some() && is_transactional(&records) {
                 return Err(ResponseError::InvalidTxnState);
             }
-            Ok((core, Append { partition, records, may_be_zstd: call.version >= ZSTD_SINCE }))
+            let may_be_zstd = call.version >= ZSTD_SINCE;
+            Ok((core, Append { partition, records, may_be_zstd, commit_by }))
         }));
     }
     let outcomes = scatter(appends, move |core, batches| {
@@ -83,12 +87,20 @@ pub(super) fn start(
                 None => Ok(Answer::default()),
             };
         }
-        let mut outcomes = outcomes.into_iter();
+        let (mut outcomes, mut hints) =
+            (outcomes.into_iter(), LeaderHints::new(call, LEADER_HINTS_SINCE));
         let topics = topics.into_iter().map(|topic| {
             let partitions =
                 topic.partition_data.iter().zip(&mut outcomes).map(|(batch, outcome)| {
+                    let mut leader = LeaderIdAndEpoch::default();
+                    if let Err(AppendFailure::Refused(error)) = outcome
+                        && let Some(hint) = hints.hint(error, &key(call, &topic), batch.index)
+                    {
+                        (leader.leader_id, leader.leader_epoch) = hint;
+                    }
                     outcome
                         .map_or_else(|failure| failed(call, failure), succeeded)
+                        .with_current_leader(leader)
                         .with_index(batch.index)
                 });
             TopicProduceResponse::default()
@@ -96,7 +108,18 @@ pub(super) fn start(
                 .with_name(topic.name)
                 .with_topic_id(topic.topic_id)
         });
-        call.reply(&ProduceResponse::default().with_responses(topics.collect()))
+        let response = ProduceResponse::default().with_responses(topics.collect());
+        let leaders = hints.leaders().map(|Leader { id, host, port, rack }| {
+            NodeEndpoint::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
+        });
+        call.reply(&response.with_node_endpoints(leaders.collect()))
+    }
+}
+
+fn key(call: Call<'_>, topic: &TopicProduceData) -> TopicKey {
+    match call.version {
+        TOPIC_IDS_SINCE.. => TopicKey::Id(topic.topic_id),
+        _ => TopicKey::Name(topic.name.0.clone()),
     }
 }
 

@@ -7,7 +7,7 @@
 mod frames;
 mod replies;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::net::TcpStream;
 use std::rc::Rc;
@@ -22,6 +22,7 @@ use skidway_protocol::{
     Checked, DecodeError, ELEMENT_BYTES, EncodeError, FrameSizeError, Reply, api_versions_fallback,
     check,
 };
+use skidway_replication::{Hello, HelloError};
 use tokio::sync::{Semaphore, SemaphorePermit, SetOnce, mpsc};
 
 use self::frames::Frames;
@@ -55,6 +56,8 @@ pub(crate) struct Connection {
     pub(crate) admission: Admission,
     in_flight: Semaphore,
     reading_ended: SetOnce<()>,
+    /// Set when the peer turns out to be a follower.
+    hello: Cell<Option<Hello>>,
 }
 
 /// What a request comes to.
@@ -89,6 +92,10 @@ pub(crate) enum Hangup {
     Decode(#[from] DecodeError),
     #[error(transparent)]
     Encode(#[from] EncodeError),
+    #[error(transparent)]
+    Hello(#[from] HelloError),
+    #[error("a follower has come to a listener other than inter.broker.listener.name")]
+    MisplacedFollower,
     #[error("malformed request: {0}")]
     Malformed(&'static str),
     #[error("a produce with acks=0 failed, and has no other way to say so: {0}")]
@@ -111,9 +118,10 @@ pub(crate) async fn serve(core: Rc<Core>, stream: TcpStream, admission: Admissio
         admission,
         in_flight: Semaphore::new(MAX_IN_FLIGHT as usize),
         reading_ended: SetOnce::new(),
+        hello: Cell::new(None),
     };
     let peer = connection.admission.peer;
-    match connection.run().await {
+    match connection.run().await.and_then(|()| connection.close()) {
         Ok(()) => {}
         Err(cause @ (Hangup::Socket(_) | Hangup::Idle)) => {
             tracing::debug!(%peer, "closing a connection: {cause}")
@@ -130,6 +138,17 @@ impl Connection {
         };
         let ended = async { *self.reading_ended.wait().await };
         ended.or(pressure).or(self.idle_timeout()).await;
+    }
+
+    /// A follower's socket stays open, and goes to replication.
+    fn close(self) -> Result<(), Hangup> {
+        if let Some(hello) = self.hello.get() {
+            if *self.admission.listener != *self.core.node.settings.inter_broker_listener_name() {
+                return Err(Hangup::MisplacedFollower);
+            }
+            self.core.hand_over(hello, self.socket.into_std()?, self.admission);
+        }
+        Ok(())
     }
 
     /// When reading ends, for whatever reason, the requests before that still get their replies.
@@ -160,6 +179,10 @@ impl Connection {
             // Before the frame takes memory, or a long poll ahead of it would keep that from others.
             let mut turn = self.turns(1).await;
             let (frame, mut memory) = frames.read(size).await?;
+            if let Some(hello) = Hello::parse(&frame) {
+                self.hello.set(Some(hello?));
+                break;
+            }
             let checked = check(frame);
             if let Ok(checked) = &checked {
                 self.request_memory

@@ -6,25 +6,38 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
+use futures_lite::FutureExt;
 use kafka_protocol::ResponseError;
+use skidway_replication::{CommitError, Term};
 use skidway_storage::batch::{
-    MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate, validate_briefly,
+    Header, MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate, validate_briefly,
 };
 use skidway_storage::{AppendError, Offset, PartitionId, Receipt, Runtime};
 use tokio::sync::oneshot;
 
-use super::{Core, Replica};
+use super::{Core, commit_error};
 use crate::budget::Charge;
 use crate::huge_pages;
 use crate::listener::ConnectionId;
-use crate::runtime::{off_core, yield_if_needed};
+use crate::runtime::{Executor, off_core, yield_if_needed};
 
 pub(crate) struct Append {
     pub(crate) partition: PartitionId,
     pub(crate) records: Bytes,
     pub(crate) may_be_zstd: bool,
+    /// For acks=all: until when to wait for the followers.
+    pub(crate) commit_by: Option<Instant>,
+}
+
+/// A batch that is in the log.
+struct Pending {
+    term: Rc<Term>,
+    receipt: Receipt,
+    has_append_time: bool,
+    commit_by: Option<Instant>,
 }
 
 pub(super) struct AppendJob {
@@ -48,6 +61,13 @@ pub(crate) enum AppendFailure {
     Rejected(#[from] Rejection),
     #[error(transparent)]
     Log(#[from] AppendError),
+}
+
+impl AppendFailure {
+    /// Whether the producer will send the batch again.
+    fn may_pass(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Log(AppendError::Storage(_)))
+    }
 }
 
 impl Core {
@@ -85,7 +105,13 @@ impl Core {
         // A few bytes can inflate to many bad records, so a request's batches share one allowance.
         let mut record_errors_left = MAX_RECORD_ERRORS;
         for batch in batches {
+            let (partition, header) = (batch.partition, Header::parse(&batch.records));
             let mut receipt = self.append_batch(batch).await;
+            if let (Ok(header), Err(failure)) = (header, &receipt)
+                && failure.may_pass()
+            {
+                self.false_starts.note_refusal(partition, &header);
+            }
             if let Err(AppendFailure::Rejected(rejection)) = &mut receipt {
                 rejection.truncate(record_errors_left.max(1));
                 record_errors_left =
@@ -95,18 +121,21 @@ impl Core {
             yield_if_needed().await;
         }
         drop(memory);
+        let executor = self.executor.clone();
         self.executor.spawn(async move {
             let mut outcomes = Vec::with_capacity(receipts.len());
             for receipt in receipts {
-                outcomes.push(async { once_stored(receipt?).await }.await);
+                outcomes.push(async { receipt?.acknowledge(&executor).await }.await);
             }
             drop(reply.send(outcomes));
         });
     }
 
-    async fn append_batch(&self, batch: Append) -> Result<(Rc<Replica>, Receipt), AppendFailure> {
+    async fn append_batch(&self, batch: Append) -> Result<Pending, AppendFailure> {
         let replica = self.replica(batch.partition)?;
-        replica.log.room().await;
+        let term = replica.term()?;
+        let log = term.log();
+        log.room().await;
         let rules = Rules { allow_zstd: batch.may_be_zstd, ..replica.rules.get() };
         let validated =
             match validate_briefly(&batch.records, &rules, self.executor.wall_clock_ms())? {
@@ -117,29 +146,48 @@ impl Core {
                     let now_ms = self.executor.wall_clock_ms();
                     let validated =
                         off_core(move || validate(batch.records, &rules, now_ms)).await?;
-                    replica.log.room().await;
+                    log.room().await;
                     validated
                 }
             };
-        let (size, limit) =
-            (validated.header().size, replica.log.settings().segment_bytes as usize);
+        let (size, limit) = (validated.header().size, log.settings().segment_bytes as usize);
         if size > limit {
             return Err(AppendError::TooLarge { size, limit }.into());
         }
-        let receipt = replica.log.append(&validated, replica.durability.get())?;
-        Ok((replica, receipt))
+        match term.check() {
+            Err(CommitError::TooFewInSync) if batch.commit_by.is_some() => {
+                return Err(ResponseError::NotEnoughReplicas.into());
+            }
+            Ok(()) | Err(CommitError::TooFewInSync) => {}
+            Err(error) => return Err(commit_error(error).into()),
+        }
+        self.false_starts
+            .check(batch.partition, validated.header(), log)
+            .map_err(AppendError::from)?;
+        let receipt = log.append(&validated, replica.durability())?;
+        let has_append_time =
+            receipt.is_duplicate || rules.timestamp_type == TimestampType::LogAppendTime;
+        Ok(Pending { term, receipt, has_append_time, commit_by: batch.commit_by })
     }
 }
 
-async fn once_stored(
-    (replica, receipt): (Rc<Replica>, Receipt),
-) -> Result<Appended, AppendFailure> {
-    replica.log.stored(receipt.next_offset).await.map_err(AppendError::Storage)?;
-    let has_time =
-        receipt.is_duplicate || replica.rules.get().timestamp_type == TimestampType::LogAppendTime;
-    Ok(Appended {
-        base_offset: receipt.base_offset,
-        append_time_ms: has_time.then_some(receipt.max_timestamp),
-        log_start: replica.log.start_offset(),
-    })
+impl Pending {
+    async fn acknowledge(self, executor: &Executor) -> Result<Appended, AppendFailure> {
+        let Self { term, receipt, has_append_time, commit_by } = self;
+        term.log().stored(receipt.next_offset).await.map_err(AppendError::Storage)?;
+        if let Some(deadline) = commit_by {
+            let committed =
+                async { term.committed(receipt.next_offset).await.map_err(commit_error) };
+            let timeout = async {
+                executor.sleep_until(deadline).await;
+                Err(ResponseError::RequestTimedOut)
+            };
+            committed.or(timeout).await?;
+        }
+        Ok(Appended {
+            base_offset: receipt.base_offset,
+            append_time_ms: has_append_time.then_some(receipt.max_timestamp),
+            log_start: term.log().start_offset(),
+        })
+    }
 }

@@ -48,7 +48,7 @@ impl Mailbox {
         answer
     }
 
-    /// Appends after the connection's earlier batches, and answers once all these are stored.
+    /// Appends after the connection's earlier batches, and answers once all may be acknowledged.
     /// `memory` is held for as long as they are, even if the connection closes.
     pub(crate) fn append(
         &self,

@@ -1,8 +1,11 @@
 //! One core: a pinned thread that alone touches its partitions and its connections.
 
 mod appends;
+mod false_starts;
 mod groups;
 mod mailbox;
+mod moves;
+mod peers;
 mod replica;
 mod shards;
 
@@ -12,6 +15,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use skidway_replication::Replicator;
 use skidway_storage::{Cache, PartitionId, Shard};
 use tokio::sync::{Mutex, watch};
 
@@ -19,7 +23,7 @@ use self::appends::AppendJob;
 pub(crate) use self::appends::{Append, AppendFailure, Appended};
 pub(crate) use self::groups::Groups;
 pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
-pub(crate) use self::replica::{Replica, client_error};
+pub(crate) use self::replica::{Replica, ReplicaSettings, client_error, commit_error};
 pub(crate) use self::shards::Assignment;
 use crate::budget::Budget;
 use crate::listener::ConnectionId;
@@ -41,6 +45,7 @@ pub(crate) struct Core {
     pub(crate) latencies: Rc<RefCell<Latencies>>,
     pub(crate) request_memory: Rc<Budget>,
     pub(crate) reply_memory: Rc<Budget>,
+    pub(crate) replicator: Rc<Replicator>,
     cache: Rc<Cache>,
     /// By place in `log.dirs`, for those that have opened.
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
@@ -50,6 +55,7 @@ pub(crate) struct Core {
     append_queues: RefCell<FxHashMap<ConnectionId, VecDeque<AppendJob>>>,
     appended_bytes: Cell<u64>,
     long_validation: Mutex<()>,
+    false_starts: false_starts::FalseStarts,
     /// A copy of the node's, so that requests on different cores share no counter.
     view: RefCell<(watch::Receiver<View>, Rc<View>)>,
     is_stopping: watch::Sender<bool>,
@@ -68,6 +74,7 @@ impl Core {
         views.mark_changed();
         let core = Rc::new(Self {
             id,
+            replicator: peers::start_replicator(&node, &executor),
             node,
             executor,
             latencies: Rc::default(),
@@ -80,6 +87,7 @@ impl Core {
             append_queues: RefCell::default(),
             appended_bytes: Cell::new(0),
             long_validation: Mutex::default(),
+            false_starts: Default::default(),
             view: RefCell::new((views, Rc::default())),
             is_stopping: watch::Sender::new(false),
         });

@@ -3,10 +3,16 @@
 use std::cell::Cell;
 use std::cmp::Ordering;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kafka_protocol::ResponseError;
-use skidway_config::{CleanupPolicy, Compression, Flush, TopicSettings};
+use skidway_cluster::{NodeId, Topic};
+use skidway_config::{
+    CleanupPolicy, Compression, Flush, LiveSettings, ThrottledReplicas, TopicSettings,
+};
+use skidway_coordinator::OFFSETS_TOPIC;
+use skidway_replication::{CommitError, Policy, Term};
 use skidway_storage::batch::{Codec, Rules, TimestampType};
 use skidway_storage::{
     Compaction, Durability, Error, LeaderEpoch, Log, LogSettings, PartitionId, Retention,
@@ -15,10 +21,35 @@ use skidway_storage::{
 use super::Core;
 
 pub(crate) struct Replica {
-    pub(crate) log: Rc<Log>,
+    replicated: Rc<skidway_replication::Replica>,
     pub(super) rules: Cell<Rules>,
-    pub(super) durability: Cell<Durability>,
     cleanup_policy: Cell<CleanupPolicy>,
+}
+
+pub(crate) struct ReplicaSettings {
+    pub(super) topic: Arc<TopicSettings>,
+    pub(super) policy: Policy,
+}
+
+impl ReplicaSettings {
+    /// Gives those of `node`'s replica of any of the topic's partitions.
+    pub(crate) fn of(topic: &Topic, node: NodeId, live: &LiveSettings) -> impl Fn(i32) -> Self {
+        let settings = Arc::new(live.topic(&topic.settings));
+        let leaders = ThrottledReplicas::leaders(&topic.settings);
+        let followers = ThrottledReplicas::followers(&topic.settings);
+        move |index| {
+            let replicas = topic.partitions[index as usize].replicas.iter().copied();
+            let policy = Policy {
+                durability: durability(&settings),
+                is_essential: &*topic.name == OFFSETS_TOPIC,
+                throttles_sending: leaders.contains(index, node.0),
+                throttled_followers: replicas
+                    .filter(|id| followers.contains(index, id.0))
+                    .collect(),
+            };
+            Self { topic: settings.clone(), policy }
+        }
+    }
 }
 
 impl Core {
@@ -26,27 +57,38 @@ impl Core {
     pub(crate) fn replica(&self, id: PartitionId) -> Result<Rc<Replica>, ResponseError> {
         let replica = self.replicas.borrow().get(&id).cloned();
         let replica = replica.ok_or(ResponseError::UnknownTopicOrPartition)?;
-        replica.log.check().map_err(client_error)?;
+        replica.log().check().map_err(client_error)?;
         Ok(replica)
+    }
+
+    /// Holds from the next append on.
+    pub(crate) fn reconfigure(&self, id: PartitionId, settings: ReplicaSettings) {
+        if let Some(replica) = self.replicas.borrow().get(&id) {
+            replica.log().set_settings(log_settings(&settings.topic));
+            replica.rules.set(rules(&settings.topic));
+            replica.cleanup_policy.set(settings.topic.cleanup_policy);
+            replica.replicated.set_policy(settings.policy);
+        }
     }
 }
 
 impl Replica {
-    pub(super) fn new(log: Rc<Log>, topic: &TopicSettings) -> Self {
-        Self {
-            log,
-            rules: Cell::new(rules(topic)),
-            durability: Cell::new(durability(topic)),
-            cleanup_policy: Cell::new(topic.cleanup_policy),
-        }
+    pub(super) fn new(replicated: Rc<skidway_replication::Replica>, topic: &TopicSettings) -> Self {
+        let (rules, cleanup_policy) = (Cell::new(rules(topic)), Cell::new(topic.cleanup_policy));
+        Self { replicated, rules, cleanup_policy }
     }
 
-    /// Holds from the next append on.
-    pub(crate) fn reconfigure(&self, topic: &TopicSettings) {
-        self.log.set_settings(log_settings(topic));
-        self.rules.set(rules(topic));
-        self.durability.set(durability(topic));
-        self.cleanup_policy.set(topic.cleanup_policy);
+    pub(crate) fn log(&self) -> Rc<Log> {
+        self.replicated.log()
+    }
+
+    /// Fails unless it leads.
+    pub(crate) fn term(&self) -> Result<Rc<Term>, ResponseError> {
+        self.replicated.term().ok_or(ResponseError::NotLeaderOrFollower)
+    }
+
+    pub(super) fn durability(&self) -> Durability {
+        self.replicated.durability()
     }
 
     /// Whether each key's latest record stays, however old.
@@ -56,7 +98,7 @@ impl Replica {
 
     /// Checks the epoch that a client believes to be current (KIP-320). -1 says nothing.
     pub(crate) fn check_epoch(&self, believed: i32) -> Result<(), ResponseError> {
-        match LeaderEpoch(believed).cmp(&self.log.epoch()) {
+        match LeaderEpoch(believed).cmp(&self.log().epoch()) {
             Ordering::Less if believed != -1 => Err(ResponseError::FencedLeaderEpoch),
             Ordering::Greater => Err(ResponseError::UnknownLeaderEpoch),
             _ => Ok(()),
@@ -69,6 +111,14 @@ pub(crate) fn client_error(error: Error) -> ResponseError {
     match error {
         Error::Closed => ResponseError::NotLeaderOrFollower,
         _ => ResponseError::KafkaStorageError,
+    }
+}
+
+pub(crate) fn commit_error(error: CommitError) -> ResponseError {
+    match error {
+        CommitError::Deposed => ResponseError::NotLeaderOrFollower,
+        CommitError::TooFewInSync => ResponseError::NotEnoughReplicasAfterAppend,
+        CommitError::Storage(error) => client_error(error),
     }
 }
 

@@ -7,14 +7,13 @@ use std::thread;
 
 use rustix::process::{getpid, setpriority_process};
 use rustix::thread::{gettid, sched_getaffinity, sched_setaffinity};
-use skidway_config::TopicSettings;
 use skidway_storage::disk::Uring;
 use skidway_storage::{
     Error, Host, Job, LeaderEpoch, Listed, PartitionId, Replayed, Result, Shard, ShardSettings,
 };
 
 use super::replica::log_settings;
-use super::{Core, Replica};
+use super::{Core, Replica, ReplicaSettings};
 
 /// The cleaner's thread gives way to a core at once, and still gets a tenth of a busy CPU.
 const CLEANER_NICENESS: i32 = 10;
@@ -27,7 +26,7 @@ pub(crate) struct Assignment {
     /// `None` if it is to be made.
     pub(crate) found: Option<Listed>,
     pub(crate) epoch: LeaderEpoch,
-    pub(crate) settings: TopicSettings,
+    pub(crate) settings: ReplicaSettings,
 }
 
 impl Core {
@@ -64,22 +63,39 @@ impl Core {
         Ok(shard.ended())
     }
 
-    pub(crate) fn take_offline(&self, dir: usize, cause: Error) {
+    pub(crate) async fn take_offline(&self, dir: usize, cause: Error) {
         if let Some(shard) = self.shards.borrow().get(&dir) {
             shard.go_offline(cause);
         }
+        let has_failed = |replica: &Replica| {
+            replica.log().check().is_err_and(|error| !matches!(error, Error::Closed))
+        };
+        let failed: Vec<_> = self
+            .replicas
+            .borrow()
+            .iter()
+            .filter(|(_, it)| has_failed(it))
+            .map(|(&id, _)| id)
+            .collect();
+        for id in failed {
+            self.replicator.remove(id).await;
+        }
     }
 
-    pub(crate) async fn serve_partition(&self, partition: &Assignment) -> Result<()> {
-        let Assignment { id, dir, ref name, found, epoch, ref settings } = *partition;
-        let shard = self.shard(dir)?;
+    /// True if its log was there, and undamaged.
+    pub(crate) async fn serve_partition(&self, partition: Assignment) -> Result<bool> {
+        let Assignment { id, dir, name, found, epoch, settings } = partition;
+        let (shard, log_settings) = (self.shard(dir)?, log_settings(&settings.topic));
         let log = match found {
-            Some(found) => shard.open_log(name, found, epoch, log_settings(settings)).await?,
-            None => shard.create_log(name, id, log_settings(settings)).await?,
+            Some(found) => shard.open_log(&name, found, epoch, log_settings).await?,
+            None => shard.create_log(&name, id, log_settings).await?,
         };
-        log.raise_epoch(epoch);
-        self.replicas.borrow_mut().insert(id, Rc::new(Replica::new(log, settings)));
-        Ok(())
+        let is_intact = found.is_some() && !log.was_damaged();
+        let replicated = skidway_replication::Replica::new(id, name, shard, log, settings.policy);
+        let replica = Rc::new(Replica::new(replicated.clone(), &settings.topic));
+        self.replicas.borrow_mut().insert(id, replica);
+        self.replicator.add(replicated);
+        Ok(is_intact)
     }
 
     pub(crate) async fn delete_partition(
@@ -89,11 +105,13 @@ impl Core {
         name: &str,
     ) -> Result<()> {
         self.replicas.borrow_mut().remove(&id);
+        self.replicator.remove(id).await;
         self.shard(dir)?.delete_log(name).await
     }
 
     /// Closes those that are online.
     pub(crate) async fn close_shards(&self) -> Result<()> {
+        self.replicator.stop().await;
         let shards: Vec<_> = self.shards.take().into_values().collect();
         let online = shards.iter().filter(|shard| shard.check().is_ok());
         futures_util::future::join_all(online.map(|shard| shard.close()))
@@ -102,7 +120,7 @@ impl Core {
             .collect()
     }
 
-    fn shard(&self, dir: usize) -> Result<Rc<Shard>> {
+    pub(super) fn shard(&self, dir: usize) -> Result<Rc<Shard>> {
         self.shards.borrow().get(&dir).cloned().ok_or(Error::Closed)
     }
 }

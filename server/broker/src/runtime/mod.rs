@@ -127,16 +127,19 @@ impl Socket {
         Self(RefCell::new(unsafe { glommio::net::TcpStream::from_raw_fd(stream.into_raw_fd()) }))
     }
 
+    /// So that another core may take it.
+    pub(crate) fn into_std(self) -> io::Result<std::net::TcpStream> {
+        self.with_descriptor(|socket| socket.try_clone_to_owned()).map(Into::into)
+    }
+
     pub(crate) async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         poll_fn(|cx| Pin::new(&mut *self.0.borrow_mut()).poll_read(cx, buffer)).await
     }
 
     /// Appends what has arrived, up to `out`'s capacity. Zero may mean nothing yet, or the end.
     pub(crate) fn read_arrived(&self, out: &mut Vec<u8>) -> io::Result<usize> {
-        let stream = self.0.borrow();
-        // SAFETY: the stream keeps its descriptor open for as long as it is borrowed.
-        let socket = unsafe { BorrowedFd::borrow_raw(stream.as_raw_fd()) };
-        match recv(socket, spare_capacity(out), RecvFlags::DONTWAIT) {
+        match self.with_descriptor(|socket| recv(socket, spare_capacity(out), RecvFlags::DONTWAIT))
+        {
             Err(Errno::AGAIN | Errno::INTR) => Ok(0),
             outcome => Ok(outcome?.0),
         }
@@ -144,5 +147,11 @@ impl Socket {
 
     pub(crate) async fn write(&self, pieces: &[IoSlice<'_>]) -> io::Result<usize> {
         poll_fn(|cx| Pin::new(&mut *self.0.borrow_mut()).poll_write_vectored(cx, pieces)).await
+    }
+
+    fn with_descriptor<T>(&self, call: impl FnOnce(BorrowedFd<'_>) -> T) -> T {
+        let stream = self.0.borrow();
+        // SAFETY: the stream keeps its descriptor open for as long as it is borrowed.
+        call(unsafe { BorrowedFd::borrow_raw(stream.as_raw_fd()) })
     }
 }

@@ -1,12 +1,13 @@
 //! What the machine lets this process use, and how that is divided.
 
 use std::num::NonZero;
+use std::time::Duration;
 use std::{fs, thread};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use skidway_config::Settings;
-use skidway_storage::{CleanerSettings, FileLimits, ShardSettings};
+use skidway_storage::{CleanerSettings, FileLimits, ScrubSettings, ShardSettings};
 
 use crate::Error;
 
@@ -14,6 +15,8 @@ const DEFAULT_CORE_BYTES: u64 = 512 << 20;
 
 /// What a restart reads, with few partitions, for each core and log directory.
 const CHECKPOINT_BYTES: u64 = 512 << 20;
+
+const SCRUB_INTERVAL: Duration = Duration::from_hours(7 * 24);
 
 /// Descriptors for what is neither a client nor a log: the quorum, listeners, HTTP, and rings.
 const NODE_FILES: u64 = 40;
@@ -72,6 +75,11 @@ impl Capacity {
                 as usize,
             bytes_per_second: settings.log_cleaner_io_max_bytes_per_second / cores as f64,
         };
+        let scrub = ScrubSettings {
+            delay: settings.scrub_delay,
+            interval: SCRUB_INTERVAL,
+            bytes_per_second: settings.scrub_bytes_per_second as f64 / cores as f64,
+        };
         let shard = ShardSettings {
             journal_bytes: settings.journal_bytes,
             bypass_bytes: settings.journal_bypass_bytes as u64,
@@ -83,6 +91,9 @@ impl Capacity {
             retention_delay: settings.log_initial_task_delay,
             retention_interval: settings.log_retention_check_interval,
             cleaner: settings.log_cleaner_enable.then_some(cleaner),
+            scrub: (settings.scrub_bytes_per_second > 0).then_some(scrub),
+            min_free_bytes: settings.min_free_bytes,
+            cores: cores as usize,
         };
         Ok(Self {
             request_bytes: percent(15),

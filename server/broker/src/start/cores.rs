@@ -5,16 +5,14 @@ use std::thread::JoinHandle;
 
 use futures_util::future::join_all;
 use skidway_storage::{Error as StorageError, Replayed};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::Capacity;
 use crate::Error;
 use crate::core::{Core, CoreId, Inbox, Mailbox, mailbox};
 use crate::node::Node;
+use crate::reconcile::Errand;
 use crate::runtime::spawn_thread;
-
-/// A log directory's place in `log.dirs`, and why it failed on some core.
-pub(super) type Failures = mpsc::UnboundedSender<(usize, StorageError)>;
 
 type Thread = JoinHandle<Result<(), Error>>;
 
@@ -71,27 +69,24 @@ impl Cores {
     }
 
     /// Replays one log directory on one core, then opens it on all.
-    pub(super) async fn open_dir(
-        &self,
-        dir: usize,
-        failures: &Failures,
-    ) -> Result<Replayed, StorageError> {
+    pub(super) async fn open_dir(&self, dir: usize) -> Result<Replayed, StorageError> {
         let (cores, settings) = (&self.node.cores, self.capacity.shard);
         let replayed =
             cores[dir % cores.len()].ask(async move |core| core.replay(dir, &settings).await);
         let replayed = replayed.await.unwrap_or(Err(StorageError::Closed))?;
         let opened = self.on_all(|core| {
-            let failures = failures.clone();
             core.ask(async move |core| {
                 let ended = core.open_shard(dir, settings).await?;
-                core.executor.spawn(async move { drop(failures.send((dir, ended.await))) });
+                let node = core.node.clone();
+                core.executor
+                    .spawn(async move { node.send(Errand::TakeOffline(dir, ended.await)) });
                 Ok(())
             })
         });
         if let Err(cause) = opened.await {
             for core in cores {
                 let cause = cause.clone();
-                core.tell(async move |core| core.take_offline(dir, cause));
+                core.tell(async move |core| core.take_offline(dir, cause).await);
             }
             return Err(cause);
         }

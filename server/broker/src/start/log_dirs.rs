@@ -55,7 +55,8 @@ impl LogDirs {
                 tracing::error!(
                     dir = ?path,
                     "a log directory is missing or empty, so its partitions are offline; mount its \
-                     disk or, if that is lost, delete its topics and start once without it in log.dirs"
+                     disk or, if that is lost, start once without it in log.dirs; topics that had their \
+                     only replica there must then be deleted"
                 );
                 dirs.push(None);
                 continue;
@@ -94,10 +95,15 @@ impl LogDirs {
     }
 
     /// The one that holds the quorum's files, or is to.
-    pub(super) fn metadata_dir(&self) -> PathBuf {
-        let dirs = self.online().flatten();
-        let best = dirs.min_by_key(|dir| !dir.join(skidway_quorum::DIRECTORY_NAME).exists());
-        best.expect("a directory is online").to_owned()
+    pub(super) fn metadata_dir(&self) -> Result<PathBuf, Error> {
+        let files_in = |dir: &Path| dir.join(skidway_quorum::DIRECTORY_NAME);
+        let mut holders = self.online().flatten().filter(|dir| files_in(dir).exists());
+        match (holders.next(), holders.next()) {
+            (Some(one), Some(other)) => Err(Error::MetadataTwice(files_in(one), files_in(other))),
+            (holder, _) => {
+                Ok(holder.or(self.online().flatten().next()).expect("one is online").to_owned())
+            }
+        }
     }
 
     /// Gives new directories their markers, and tells every marker of all the directories.

@@ -1,19 +1,17 @@
 //! The file by which a log directory says whose it is, and which other directories its node has.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use skidway_cluster::{ClusterId, NodeId};
 use uuid::Uuid;
 
-use crate::Error;
+use crate::{Error, durable};
 
 const FORMAT: u32 = 1;
 const NAME: &str = "directory.json";
-const DRAFT_NAME: &str = "directory.json.new";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Marker {
@@ -64,13 +62,7 @@ impl Marker {
 
     /// Atomic and durable.
     pub(super) fn write(&self, dir: &Path) -> Result<(), Error> {
-        let write = || {
-            let mut draft = File::create(dir.join(DRAFT_NAME))?;
-            writeln!(draft, "{}", serde_json::to_string_pretty(self)?)?;
-            draft.sync_all()?;
-            fs::rename(dir.join(DRAFT_NAME), dir.join(NAME))?;
-            File::open(dir)?.sync_all()
-        };
-        write().map_err(|cause| Error::Directory { path: dir.join(NAME), cause })
+        durable::write_json(dir, NAME, self)
+            .map_err(|cause| Error::Directory { path: dir.join(NAME), cause })
     }
 }

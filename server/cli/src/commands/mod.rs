@@ -1,11 +1,13 @@
 //! The commands that are clients of a cluster, be it Skidway's or Kafka's.
 
+mod cluster;
 mod consume;
 mod group;
 mod offsets;
 mod output;
 mod produce;
 mod property;
+mod signals;
 mod target;
 mod topic;
 
@@ -20,6 +22,8 @@ pub(crate) enum Command {
     Topic(topic::Arguments),
     /// List, describe, reset or delete consumer groups
     Group(group::Arguments),
+    /// Show a cluster's health, even out its replicas, or empty one of its brokers
+    Cluster(cluster::Arguments),
     /// Send each line of standard input as a record
     Produce(produce::Arguments),
     /// Print a topic's records
@@ -33,6 +37,7 @@ impl Command {
         output::conclude(match self {
             Self::Topic(arguments) => arguments.run(),
             Self::Group(arguments) => arguments.run(),
+            Self::Cluster(arguments) => arguments.run(),
             Self::Produce(arguments) => arguments.run(),
             Self::Consume(arguments) => arguments.run(),
             Self::Completions { shell } => {

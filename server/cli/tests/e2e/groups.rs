@@ -51,7 +51,12 @@ fn start(setup: Setup, partitions: i32) -> (Broker, Client, Topic) {
     (broker, client, topic)
 }
 
-fn commit(group: &str, topic: &Topic, partitions: i32, offset: i64) -> OffsetCommitRequest {
+pub(crate) fn commit(
+    group: &str,
+    topic: &Topic,
+    partitions: i32,
+    offset: i64,
+) -> OffsetCommitRequest {
     let partition = |index| {
         OffsetCommitRequestPartition::default()
             .with_partition_index(index)
@@ -63,11 +68,11 @@ fn commit(group: &str, topic: &Topic, partitions: i32, offset: i64) -> OffsetCom
     OffsetCommitRequest::default().with_group_id(id(group)).with_topics(vec![topic])
 }
 
-fn accepted(response: OffsetCommitResponse) -> Outcome<()> {
+pub(crate) fn accepted(response: OffsetCommitResponse) -> Outcome<()> {
     response.topics[0].partitions.iter().try_for_each(|partition| outcome(partition.error_code))
 }
 
-fn committed(client: &mut Client, group: &str) -> Outcome<Vec<i64>> {
+pub(crate) fn committed(client: &mut Client, group: &str) -> Outcome<Vec<i64>> {
     let wanted = OffsetFetchRequestGroup::default().with_group_id(id(group)).with_topics(None);
     let found =
         client.ask(&OffsetFetchRequest::default().with_groups(vec![wanted])).groups.remove(0);

@@ -26,7 +26,10 @@ fn start_offset(client: &mut Client, topic: &Topic) -> i64 {
     outcome(earliest.error_code).map(|()| earliest.offset).unwrap()
 }
 
-fn deletion(topic: &Topic, offsets: impl IntoIterator<Item = (i32, i64)>) -> DeleteRecordsRequest {
+pub(crate) fn deletion(
+    topic: &Topic,
+    offsets: impl IntoIterator<Item = (i32, i64)>,
+) -> DeleteRecordsRequest {
     let partition = |(index, offset)| {
         DeleteRecordsPartition::default().with_partition_index(index).with_offset(offset)
     };

@@ -83,6 +83,7 @@ fn meaning(code: ResponseError) -> &'static str {
         UnknownTopicOrPartition => "there is no such topic or partition",
         InvalidTopicException => "no topic that a client may use has such a name",
         LeaderNotAvailable | NotLeaderOrFollower => "the partition has no leader",
+        BrokerNotAvailable => "the broker is down",
         MessageTooLarge => "it is larger than the topic's max.message.bytes",
         GroupIdNotFound => "there is no such group",
         NonEmptyGroup => "the group still has members",

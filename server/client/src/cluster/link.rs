@@ -30,13 +30,18 @@ macro_rules! spoken {
 }
 
 spoken! {
+    AlterPartitionReassignments(AlterPartitionReassignmentsRequest) => 1..=1,
     ConsumerGroupDescribe(ConsumerGroupDescribeRequest) => 0..=1,
     CreatePartitions(CreatePartitionsRequest) => 0..=3,
     CreateTopics(CreateTopicsRequest) => 4..=7,
     DeleteGroups(DeleteGroupsRequest) => 0..=2,
     DeleteTopics(DeleteTopicsRequest) => 1..=5,
+    DescribeCluster(DescribeClusterRequest) => 2..=2,
     DescribeConfigs(DescribeConfigsRequest) => 1..=4,
     DescribeGroups(DescribeGroupsRequest) => 0..=5,
+    DescribeLogDirs(DescribeLogDirsRequest) => 1..=4,
+    DescribeQuorum(DescribeQuorumRequest) => 1..=2,
+    ElectLeaders(ElectLeadersRequest) => 1..=2,
     Fetch(FetchRequest) => 4..=12,
     FindCoordinator(FindCoordinatorRequest) => 0..=3,
     Heartbeat(HeartbeatRequest) => 0..=4,
@@ -46,6 +51,7 @@ spoken! {
     LeaveGroup(LeaveGroupRequest) => 0..=2,
     ListGroups(ListGroupsRequest) => 0..=5,
     ListOffsets(ListOffsetsRequest) => 2..=7,
+    ListPartitionReassignments(ListPartitionReassignmentsRequest) => 0..=0,
     Metadata(MetadataRequest) => 4..=12,
     OffsetCommit(OffsetCommitRequest) => 2..=8,
     OffsetFetch(OffsetFetchRequest) => 2..=7,

@@ -8,7 +8,9 @@ mod admin;
 mod failure;
 mod leaders;
 mod link;
+mod members;
 mod metadata;
+mod moves;
 mod patience;
 mod records;
 
@@ -26,7 +28,9 @@ pub(crate) use self::leaders::by_topic;
 pub use self::leaders::{Answers, Offsets, TopicPartition};
 use self::link::Link;
 pub(crate) use self::link::Spoken;
+pub use self::members::{Member, Members, Quorum, Voter};
 pub use self::metadata::{PartitionInfo, TopicInfo};
+pub use self::moves::Reassignment;
 pub use self::patience::{Backoff, Stop};
 pub use self::records::{Fetched, Isolation, ProducerId};
 use crate::Pending;
@@ -128,6 +132,11 @@ impl Cluster {
         self.learn_brokers()?;
         let address = self.brokers.get(&self.controller).ok_or(ResponseError::NotController)?;
         self.ask(&address.clone(), request, Duration::ZERO)
+    }
+
+    fn ask_broker<R: Spoken>(&mut self, id: i32, request: &R) -> Result<R::Response, Failure> {
+        let address = self.learn_brokers()?.remove(&id);
+        self.ask(&address.ok_or(ResponseError::BrokerNotAvailable)?, request, Duration::ZERO)
     }
 
     /// `hold` is how long the coordinator may rightly keep the request before it answers.

@@ -1,10 +1,14 @@
 //! Changing the settings of topics and brokers.
 //!
-//! What a setting means is for the caller to know, so it gives each change as a function. That runs
-//! here, on the image that its result will follow: two changes made at once never undo each other.
+//! What a setting means is for the caller to know, so it works out the new settings, and says from
+//! which. If those are no longer in force it tries again: two changes never undo each other.
 
+use serde::{Deserialize, Serialize};
+
+use super::draft::Draft;
+use crate::policy::MIN_INSYNC_REPLICAS;
 use crate::record::settings_bytes;
-use crate::{Command, Decision, Image, NodeId, Overrides, Record, TopicError};
+use crate::{Command, Decision, Image, NodeId, Overrides, Partition, Record, TopicError};
 
 /// The names and values of one topic's or broker's settings, together.
 pub const MAX_SETTINGS_BYTES: usize = 128 * 1024;
@@ -13,7 +17,7 @@ pub const MAX_SETTINGS_BYTES: usize = 128 * 1024;
 pub const MAX_REQUEST_SETTINGS_BYTES: usize = 16 << 20;
 
 /// Whose settings.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Owner {
     Topic(String),
     /// `None` is all brokers.
@@ -21,59 +25,94 @@ pub enum Owner {
 }
 
 /// Replies with one result for each change, in order. One's failure does not stop the others.
-pub struct AlterSettings<Change> {
-    /// Each makes the owner's next settings from the image and its present ones.
-    pub changes: Vec<(Owner, Change)>,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AlterSettings {
+    pub changes: Vec<SettingsChange>,
     /// Reply as usual, but change nothing.
     pub validate_only: bool,
 }
 
-impl<Change> Command for AlterSettings<Change>
-where
-    Change: FnOnce(&Image, &Overrides) -> Result<Overrides, TopicError>,
-{
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SettingsChange {
+    pub owner: Owner,
+    /// Unless these are all the owner's settings, the result is [`TopicError::Outdated`].
+    pub from: Overrides,
+    pub to: Overrides,
+}
+
+impl Command for AlterSettings {
     type Reply = Vec<Result<(), TopicError>>;
 
     fn decide(self, image: &Image) -> Decision<Self::Reply> {
-        let (mut draft, mut records, mut bytes) = (image.clone(), Vec::new(), 0);
-        let alter = |(owner, change): (Owner, Change)| {
-            if bytes > MAX_REQUEST_SETTINGS_BYTES {
-                return Err(TopicError::PolicyViolation(format!(
-                    "One request may change at most {MAX_REQUEST_SETTINGS_BYTES} bytes of settings."
-                )));
+        let (mut draft, mut bytes, mut new_minimums) = (Draft::new(image), 0, Vec::new());
+        let alter = |change: SettingsChange| {
+            check_request_size(bytes)?;
+            bytes += change.bytes();
+            let SettingsChange { owner, from, to: settings } = change;
+            if *owner.settings(draft.image())? != from {
+                return Err(TopicError::Outdated);
             }
-            let current = settings_of(&owner, &draft)?;
-            bytes += settings_bytes(current);
-            let settings = change(&draft, current)?;
-            bytes += settings_bytes(&settings);
             check_size(&settings)?;
-            if settings != *current {
-                let record = match owner {
+            if settings.get(MIN_INSYNC_REPLICAS) != from.get(MIN_INSYNC_REPLICAS) {
+                new_minimums.push(owner.clone());
+            }
+            if settings != from {
+                draft.record(match owner {
                     Owner::Broker(broker) => Record::BrokerSettingsChanged { broker, settings },
                     Owner::Topic(name) => {
-                        let topic = draft.topic(&name).expect("it has settings").id;
+                        let topic = image.topic(&name).expect("it has settings").id;
                         Record::TopicSettingsChanged { topic, settings }
                     }
-                };
-                draft.apply(&record).expect("the owner exists");
-                records.push(record);
+                });
             }
             Ok(())
         };
         let reply = self.changes.into_iter().map(alter).collect();
-        Decision { records: if self.validate_only { Vec::new() } else { records }, reply }
+        if self.validate_only {
+            return Decision { records: Vec::new(), reply };
+        }
+        apply_minimums(image, &mut draft, &new_minimums);
+        draft.decide(reply)
     }
 }
 
-fn settings_of<'a>(owner: &Owner, image: &'a Image) -> Result<&'a Overrides, TopicError> {
-    match *owner {
-        Owner::Topic(ref name) => {
-            Ok(&image.topic(name).ok_or(TopicError::UnknownTopicOrPartition)?.settings)
+/// A lower minimum can end the claims of replicas that are out of sync, or a reassignment.
+fn apply_minimums(image: &Image, draft: &mut Draft, owners: &[Owner]) {
+    let is_short = |partition: &Partition| partition.isr.len() < partition.replicas.len();
+    for owner in owners {
+        let Owner::Topic(name) = owner else { return draft.revise_all(is_short, |_| {}) };
+        draft.revise_topic(image.topic(name).expect("it has settings"), is_short, |_| {});
+    }
+}
+
+impl SettingsChange {
+    /// What it counts toward [`MAX_REQUEST_SETTINGS_BYTES`].
+    pub fn bytes(&self) -> usize {
+        settings_bytes(&self.from) + settings_bytes(&self.to)
+    }
+}
+
+impl Owner {
+    pub fn settings<'a>(&self, image: &'a Image) -> Result<&'a Overrides, TopicError> {
+        match *self {
+            Self::Topic(ref name) => {
+                Ok(&image.topic(name).ok_or(TopicError::UnknownTopicOrPartition)?.settings)
+            }
+            Self::Broker(Some(id)) if image.broker(id).is_none() => {
+                Err(TopicError::InvalidRequest("No broker has this id.".into()))
+            }
+            Self::Broker(broker) => Ok(image.broker_settings(broker)),
         }
-        Owner::Broker(Some(id)) if image.broker(id).is_none() => {
-            Err(TopicError::InvalidRequest("No broker has this id."))
-        }
-        Owner::Broker(broker) => Ok(image.broker_settings(broker)),
+    }
+}
+
+/// Whether a request whose changes so far have these [bytes](SettingsChange::bytes) may go on.
+pub fn check_request_size(bytes: usize) -> Result<(), TopicError> {
+    match bytes {
+        ..=MAX_REQUEST_SETTINGS_BYTES => Ok(()),
+        _ => Err(TopicError::PolicyViolation(format!(
+            "One request may change at most {MAX_REQUEST_SETTINGS_BYTES} bytes of settings."
+        ))),
     }
 }
 

@@ -1,19 +1,21 @@
 //! Adding partitions to topics.
 
+use serde::{Deserialize, Serialize};
+
 use super::create_topics::{check_room, new_partition};
-use super::placement::{check_replicas, round_robin};
+use super::placement::{check_new_replicas, round_robin};
 use super::topic_error::repeated;
 use crate::{Command, Decision, Image, MAX_REQUEST_PARTITIONS, NodeId, Record, Topic, TopicError};
 
 /// Replies with one result for each topic, in order. One's failure does not stop the others.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CreatePartitions {
     pub topics: Vec<Growth>,
     /// Reply as usual, but create nothing.
     pub validate_only: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Growth {
     pub name: String,
     /// How many partitions the topic is to have in all.
@@ -43,7 +45,7 @@ impl Command for CreatePartitions {
             }
             check_room(&draft, added)?;
             let replicas = place(&draft, topic, added, growth.assignments)?;
-            let partitions = replicas.into_iter().map(new_partition).collect();
+            let partitions = replicas.into_iter().map(|it| new_partition(image, it)).collect();
             let record = Record::PartitionsAdded { topic: topic.id, partitions };
             draft.apply(&record).expect("the topic exists");
             records.push(record);
@@ -70,7 +72,7 @@ fn place(
     added: usize,
     assignments: Option<Vec<Vec<NodeId>>>,
 ) -> Result<Vec<Vec<NodeId>>, TopicError> {
-    let replica_count = topic.partitions[0].replicas.len();
+    let replica_count = topic.partitions[0].target().len();
     let Some(assignments) = assignments else {
         return round_robin(image, added as i32, replica_count as i16);
     };
@@ -81,7 +83,7 @@ fn place(
         )));
     }
     for (index, replicas) in (topic.partitions.len() as i32..).zip(&assignments) {
-        check_replicas(image, index, replicas, replica_count)
+        check_new_replicas(image, index, replicas, replica_count)
             .map_err(TopicError::InvalidReplicaAssignment)?;
     }
     Ok(assignments)

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::alter_settings::check_size;
 use super::topic_error::repeated;
 use crate::{
@@ -22,14 +24,14 @@ const MAX_NAME_BYTES: usize = 249;
 const RESERVED_NAME: &str = "__cluster_metadata";
 
 /// Replies with one result for each topic, in order. One's failure does not stop the others.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CreateTopics {
     pub topics: Vec<NewTopic>,
     /// Reply as usual, but create nothing.
     pub validate_only: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewTopic {
     pub name: String,
     /// Never used before: a random one.
@@ -98,10 +100,13 @@ fn plan(new: NewTopic, image: &Image) -> TopicResult {
         || image.topic_by_id(id).is_some()
         || image.brokers().any(|broker| image.is_deleted(broker.id, id))
     {
-        return Err(TopicError::InvalidRequest("The id chosen for the topic is not a new one."));
+        return Err(TopicError::InvalidRequest(
+            "The id chosen for the topic is not a new one.".into(),
+        ));
     }
     check_size(&settings)?;
-    let partitions: Vec<_> = layout.place(image)?.into_iter().map(new_partition).collect();
+    let partitions: Vec<_> =
+        layout.place(image)?.into_iter().map(|it| new_partition(image, it)).collect();
     check_room(image, partitions.len())?;
     Ok(Arc::new(Topic { name: name.into(), id, settings, partitions }))
 }
@@ -120,7 +125,9 @@ pub(super) fn check_room(image: &Image, added: usize) -> Result<(), TopicError> 
 fn check_name_is_free(name: &str, image: &Image) -> Result<(), TopicError> {
     check_topic_name(name)?;
     if name == RESERVED_NAME {
-        return Err(TopicError::InvalidRequest("This name is reserved for the metadata log."));
+        return Err(TopicError::InvalidRequest(
+            "This name is reserved for the metadata log.".into(),
+        ));
     }
     match image.colliding_name(name) {
         None => Ok(()),
@@ -131,12 +138,7 @@ fn check_name_is_free(name: &str, image: &Image) -> Result<(), TopicError> {
     }
 }
 
-pub(super) fn new_partition(replicas: Vec<NodeId>) -> Partition {
-    Partition {
-        leader: replicas.first().copied(),
-        isr: replicas.clone(),
-        replicas,
-        leader_epoch: 0,
-        partition_epoch: 0,
-    }
+pub(super) fn new_partition(image: &Image, replicas: Vec<NodeId>) -> Partition {
+    let isr: Vec<_> = replicas.iter().copied().filter(|&id| image.is_active(id)).collect();
+    Partition { leader: isr.first().copied(), isr, replicas, ..Partition::default() }
 }

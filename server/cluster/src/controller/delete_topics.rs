@@ -3,16 +3,18 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::topic_error::repeated;
 use crate::{Command, Decision, Image, NodeId, Record, TopicError, TopicId, TopicResult};
 
 /// Replies with one result for each topic, in order. One's failure does not stop the others.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeleteTopics {
     pub topics: Vec<TopicRef>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TopicRef {
     Name(String),
     Id(TopicId),
@@ -24,9 +26,9 @@ impl Command for DeleteTopics {
     fn decide(self, image: &Image) -> Decision<Vec<TopicResult>> {
         let find = |wanted: &TopicRef| match wanted {
             TopicRef::Name(name) => image.topic(name).ok_or(TopicError::UnknownTopicOrPartition),
-            TopicRef::Id(id) if id.0.is_nil() => {
-                Err(TopicError::InvalidRequest("The request gives neither a name nor an id."))
-            }
+            TopicRef::Id(id) if id.0.is_nil() => Err(TopicError::InvalidRequest(
+                "The request gives neither a name nor an id.".into(),
+            )),
             TopicRef::Id(id) => image.topic_by_id(*id).ok_or(TopicError::UnknownTopicId),
         };
         let named_twice = repeated(&self.topics);
@@ -44,7 +46,12 @@ impl Command for DeleteTopics {
         for topic in reply.iter().flatten() {
             records.push(Record::TopicDeleted(topic.id));
             let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
-            for &broker in BTreeSet::from_iter(replicas) {
+            let mut holders = BTreeSet::from_iter(replicas.copied());
+            for (broker, index) in image.removed_replicas_of_topic(topic.id) {
+                records.push(Record::ReplicaRemovalEnded { broker, topic: topic.id, index });
+                holders.insert(broker);
+            }
+            for broker in holders {
                 records.push(Record::RemovalOrdered { broker, topic: topic.id });
             }
         }
@@ -54,7 +61,7 @@ impl Command for DeleteTopics {
 
 /// A broker's report that its directories of these deleted topics are gone, and durably so.
 /// Ids that are not on record for it are ignored, so a report may be repeated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ForgetDeleted {
     pub broker: NodeId,
     pub topics: Vec<TopicId>,

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Command, Decision, Image, Record};
 
 /// The number of ids in a block.
 pub const PRODUCER_ID_BLOCK: i64 = 1000;
 
 /// Replies with ids that nobody has had. Those the broker leaves unused are never given out again.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct AllocateProducerIds;
 
 impl Command for AllocateProducerIds {

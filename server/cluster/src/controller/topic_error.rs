@@ -1,15 +1,18 @@
-//! Why a topic was not created, changed or deleted: one variant for each of Kafka's error codes.
+//! Why a command was refused, in the terms of Kafka's error codes.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::Topic;
+use serde::{Deserialize, Serialize};
+
+use crate::{NodeId, Topic};
 
 /// The topic that was created or deleted.
 pub type TopicResult = Result<Arc<Topic>, TopicError>;
 
 /// Displays as the message for the client. A message quotes only names that passed validation.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum TopicError {
     #[error("No topic has this name.")]
     UnknownTopicOrPartition,
@@ -26,7 +29,7 @@ pub enum TopicError {
     #[error("{0}")]
     InvalidConfig(String),
     #[error("{0}")]
-    InvalidRequest(&'static str),
+    InvalidRequest(Cow<'static, str>),
     /// Kafka has this code, not that of [`Self::InvalidConfig`], for a broker's settings.
     #[error("{0}")]
     InvalidBrokerConfig(String),
@@ -34,16 +37,32 @@ pub enum TopicError {
     PolicyViolation(String),
     #[error("No topic has this id.")]
     UnknownTopicId,
+    #[error("The topic has no partition {0}.")]
+    UnknownPartition(i32),
+    #[error("The preferred leader is not in sync.")]
+    PreferredLeaderNotAvailable,
+    #[error("No replica is on an active broker.")]
+    EligibleLeadersNotAvailable,
+    #[error("The partition needs no election.")]
+    ElectionNotNeeded,
+    #[error("The partition is not being reassigned.")]
+    NoReassignmentInProgress,
+    #[error("Broker {0} is not registered.")]
+    BrokerIdNotRegistered(NodeId),
+    /// For the caller, who is to try again from the present settings.
+    #[error("The settings were changed meanwhile.")]
+    Outdated,
 }
 
 impl TopicError {
     pub const NAMED_TWICE: Self =
-        Self::InvalidRequest("The request names this topic more than once.");
+        Self::InvalidRequest(Cow::Borrowed("The request names this topic more than once."));
 
     /// Kafka's number for the error.
     pub fn code(&self) -> i16 {
         match self {
-            Self::UnknownTopicOrPartition => 3,
+            Self::UnknownTopicOrPartition | Self::UnknownPartition(_) => 3,
+            Self::Outdated => 7,
             Self::InvalidTopic(_) => 17,
             Self::TopicAlreadyExists(_) => 36,
             Self::InvalidPartitions(_) => 37,
@@ -52,7 +71,12 @@ impl TopicError {
             Self::InvalidConfig(_) => 40,
             Self::InvalidRequest(_) | Self::InvalidBrokerConfig(_) => 42,
             Self::PolicyViolation(_) => 44,
+            Self::PreferredLeaderNotAvailable => 80,
+            Self::EligibleLeadersNotAvailable => 83,
+            Self::ElectionNotNeeded => 84,
+            Self::NoReassignmentInProgress => 85,
             Self::UnknownTopicId => 100,
+            Self::BrokerIdNotRegistered(_) => 102,
         }
     }
 }

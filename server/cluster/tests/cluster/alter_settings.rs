@@ -1,6 +1,6 @@
 use skidway_cluster::{
-    AlterSettings, Command, Image, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES, NodeId,
-    Overrides, Owner, TopicError,
+    AlterSettings, Command, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES, NodeId, Overrides,
+    Owner, SettingsChange, TopicError,
 };
 
 use crate::controller::*;
@@ -9,18 +9,12 @@ fn of_topic(name: &str) -> Owner {
     Owner::Topic(name.into())
 }
 
-/// Sets each name to its value, and refuses an empty one.
-fn setting(
-    changes: &[(Owner, &str, &str)],
-    validate_only: bool,
-) -> impl Command<Reply = Vec<Result<(), TopicError>>> + use<> {
-    let changes = changes.iter().map(|(owner, name, value)| {
-        let (name, value) = (name.to_string(), value.to_string());
-        let change = move |_: &Image, current: &Overrides| match value.is_empty() {
-            true => Err(TopicError::InvalidConfig(name)),
-            false => Ok(current.clone().into_iter().chain([(name, value)]).collect()),
-        };
-        (owner.clone(), change)
+/// Gives each owner, which has no settings yet, this one.
+fn setting(changes: &[(Owner, &str, &str)], validate_only: bool) -> AlterSettings {
+    let changes = changes.iter().map(|(owner, name, value)| SettingsChange {
+        owner: owner.clone(),
+        from: Overrides::new(),
+        to: [(name.to_string(), value.to_string())].into(),
     });
     AlterSettings { changes: changes.collect(), validate_only }
 }
@@ -30,14 +24,13 @@ fn names(settings: &Overrides) -> Vec<&str> {
 }
 
 #[test]
-fn changes_made_before_either_is_decided_both_survive() {
+fn a_change_made_from_settings_that_have_since_changed_is_refused() {
     let mut controller = Controller::with_brokers(1);
     controller.add(topic("t"));
-    let first = setting(&[(of_topic("t"), "a", "1"), (of_topic("t"), "b", "1")], false);
-    let second = setting(&[(of_topic("t"), "c", "1")], false);
-    controller.run(first);
-    controller.run(second);
-    assert_eq!(names(&controller.image.topic("t").unwrap().settings), ["a", "b", "c"]);
+    controller.run(setting(&[(of_topic("t"), "a", "1")], false));
+    let reply = controller.run(setting(&[(of_topic("t"), "b", "1")], false));
+    assert_eq!(reply, [Err(TopicError::Outdated)]);
+    assert_eq!(names(&controller.image.topic("t").unwrap().settings), ["a"]);
 }
 
 #[test]
@@ -45,8 +38,9 @@ fn each_owner_has_its_own_settings_and_its_own_result() {
     let mut controller = Controller::with_brokers(2);
     controller.add(topic("t"));
     let broker = |id| Owner::Broker(Some(NodeId(id)));
+    let too_long = "x".repeat(MAX_SETTINGS_BYTES);
     let changes = [
-        (of_topic("t"), "refused", ""),
+        (of_topic("t"), "refused", &*too_long),
         (of_topic("missing"), "a", "1"),
         (broker(3), "a", "1"),
         (broker(1), "own", "1"),
@@ -68,9 +62,11 @@ fn each_owner_has_its_own_settings_and_its_own_result() {
 #[test]
 fn a_change_that_changes_nothing_is_not_recorded() {
     let mut controller = Controller::with_brokers(1);
-    let change = [(Owner::Broker(None), "a", "1")];
-    controller.run(setting(&change, false));
-    assert_eq!(setting(&change, false).decide(&controller.image).records, []);
+    let mut change = setting(&[(Owner::Broker(None), "a", "1")], false);
+    controller.run(change.clone());
+    change.changes[0].from = change.changes[0].to.clone();
+    let decision = change.decide(&controller.image);
+    assert_eq!((decision.records, decision.reply), (vec![], vec![Ok(())]));
 }
 
 #[test]
@@ -84,8 +80,4 @@ fn settings_are_bounded_for_one_owner_and_for_one_request() {
     }));
     let results = codes(&controller.run(setting(&changes, false)));
     assert_eq!(results, [vec![OK; fitting], vec![POLICY_VIOLATION]].concat());
-    assert_eq!(
-        codes(&controller.run(setting(&[(of_topic("0"), "b", "1")], false))),
-        [INVALID_CONFIG]
-    );
 }

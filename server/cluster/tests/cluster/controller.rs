@@ -68,7 +68,16 @@ pub(crate) fn codes<T>(results: &[Result<T, TopicError>]) -> Vec<i16> {
 }
 
 pub(crate) fn register(id: i32) -> RegisterBroker {
-    RegisterBroker { id: NodeId(id), rack: None, endpoints: BTreeMap::new(), clean: true }
+    RegisterBroker {
+        id: NodeId(id),
+        rack: None,
+        endpoints: BTreeMap::new(),
+        min_insync_replicas: 1,
+        incarnation: Uuid::new_v4(),
+        clean: true,
+        whole: Vec::new(),
+        offline: Vec::new(),
+    }
 }
 
 pub(crate) fn topic(name: &str) -> NewTopic {

@@ -56,7 +56,7 @@ fn an_unclean_restart_leaves_the_epochs_of_other_leaders_alone() {
     controller.add(topic_with("b", assigned(&[(0, &[1])])));
 
     controller.run(RegisterBroker { clean: false, ..register(2) });
-    assert_eq!(epochs(&controller), [(0, 0), (1, 1), (0, 0)]);
+    assert_eq!(epochs(&controller), [(0, 1), (1, 1), (0, 0)]);
 }
 
 #[test]
@@ -64,6 +64,7 @@ fn a_clean_restart_keeps_the_leader_epoch() {
     let mut controller = Controller::with_brokers(1);
     controller.add(topic("a"));
 
-    controller.run(register(1));
+    controller
+        .run(RegisterBroker { whole: controller.image.replicas_on(NodeId(1)), ..register(1) });
     assert_eq!(epochs(&controller), [(0, 0)]);
 }

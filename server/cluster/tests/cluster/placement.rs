@@ -56,7 +56,7 @@ fn nothing_is_placed_before_a_broker_registers() {
 
 #[test]
 fn replicas_go_round_the_brokers() {
-    assert_eq!(place(counts(4, 2)).unwrap(), [[1, 2], [2, 3], [3, 1], [1, 2]]);
+    assert_eq!(place(counts(4, 2)).unwrap(), [[1, 2], [2, 3], [3, 1], [1, 3]]);
     assert_eq!(place(counts(2, 3)).unwrap(), [[1, 2, 3], [2, 3, 1]]);
 }
 
@@ -102,8 +102,7 @@ fn a_new_partition_is_led_by_its_first_replica_with_all_in_sync() {
         replicas: nodes(&[3, 1]),
         isr: nodes(&[3, 1]),
         leader: Some(NodeId(3)),
-        leader_epoch: 0,
-        partition_epoch: 0,
+        ..Partition::default()
     };
     assert_eq!(controller.image.topic("t").unwrap().partitions, [expected]);
 }

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use skidway_cluster::{
     AllocateProducerIds, AlterSettings, ClusterId, Command, CreatePartitions, CreateTopics,
     DeleteTopics, ForgetDeleted, FormCluster, Growth, Image, Layout, NewTopic, NodeId, Overrides,
-    Owner, Record, RegisterBroker, ReplayError, Topic, TopicChange, TopicId, TopicRef,
+    Owner, Record, RegisterBroker, ReplayError, SettingsChange, Topic, TopicChange, TopicId,
+    TopicRef,
 };
 use uuid::Uuid;
 
@@ -67,8 +68,8 @@ fn decide_at_random(image: &Image, rng: &mut Rng) -> Vec<Record> {
                     0 => Owner::Broker(rng.bool().then_some(NodeId(broker))),
                     _ => Owner::Topic(random_name(rng)),
                 };
-                let settings = random_topic(rng).settings;
-                (owner, move |_: &Image, _: &Overrides| Ok(settings))
+                let from = owner.settings(image).cloned().unwrap_or_default();
+                SettingsChange { owner, from, to: random_topic(rng).settings }
             });
             AlterSettings { changes: changes.collect(), validate_only: false }.decide(image).records
         }

@@ -1,5 +1,6 @@
 //! Kafka's own command-line tools, checked by what they print and by what they change.
 
+mod cluster;
 mod configs;
 mod groups;
 mod records;
@@ -30,6 +31,8 @@ const CHECKS: &[(&str, Check)] = &[
     }),
     ("consumer_groups::reset", groups::resets_offsets),
     ("consumer_groups::delete", groups::deletes_offsets_and_groups),
+    ("cluster::reassign", cluster::reassigns_and_shows_the_quorum),
+    ("cluster::rolling_restart", cluster::produces_through_a_rolling_restart),
     ("get_offsets", records::gets_offsets),
     ("delete_records", records::deletes_records),
     ("console", records::pass_between_consoles),

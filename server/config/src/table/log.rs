@@ -2,21 +2,13 @@
 
 use super::Setting;
 use super::Support::{self, NoEffect};
-use crate::kind::{Form, HOUR_MS, INT, Kind, LONG, MIB, MINUTE_MS};
+use crate::kind::{HOUR_MS, INT, Kind, LONG, MIB, MINUTE_MS};
 
 pub(super) const NO_TIERING: Support = NoEffect("All data stays in `log.dirs`.");
-pub(super) const NO_REPLICATION: Support = NoEffect("A single node has no other replicas.");
 pub(super) const NO_SHARE_GROUPS: Support =
     NoEffect("Share groups and streams groups are not served.");
 
 const CODECS: &[&str] = &["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"];
-const REPLICA: Kind =
-    Kind::Form(Form { looks_like: "`partition:broker` or `*`", accepts: replica });
-
-fn replica(text: &str) -> bool {
-    let digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
-    matches!(text, "" | "*") || text.split_once(':').is_some_and(|(a, b)| digits(a) && digits(b))
-}
 
 pub(super) fn topics() -> Vec<Setting> {
     vec![
@@ -201,11 +193,9 @@ pub(super) fn cleanup() -> Vec<Setting> {
     ]
 }
 
-/// Clients may set these, because tools copy them between clusters or set them around a move.
+/// Clients may set these, because tools copy them between clusters.
 pub(super) fn elsewhere() -> Vec<Setting> {
     let switch = |name| Setting::new(name, Kind::Boolean).default("false");
-    let throttled = |name| Setting::new(name, Kind::List(&REPLICA)).default("").topic_only();
-    let rate = |name| Setting::new(name, LONG.bytes().at_least(0)).live().unlisted();
     vec![
         switch("remote.storage.enable").topic_only().support(NO_TIERING).about("Must be false."),
         switch("remote.log.copy.disable").topic_only().support(NO_TIERING),
@@ -226,15 +216,6 @@ pub(super) fn elsewhere() -> Vec<Setting> {
             .default("-1")
             .topic("remote.copy.lag.bytes")
             .support(NO_TIERING),
-        switch("unclean.leader.election.enable")
-            .topic("unclean.leader.election.enable")
-            .support(NO_REPLICATION),
-        throttled("leader.replication.throttled.replicas").support(NO_REPLICATION),
-        throttled("follower.replication.throttled.replicas").support(NO_REPLICATION),
-        rate("leader.replication.throttled.rate").support(NO_REPLICATION),
-        rate("follower.replication.throttled.rate").support(NO_REPLICATION),
-        rate("replica.alter.log.dirs.io.max.bytes.per.second")
-            .support(NoEffect("Partitions do not move between directories.")),
         switch("errors.deadletterqueue.group.enable").topic_only().support(NO_SHARE_GROUPS),
     ]
 }

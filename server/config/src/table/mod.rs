@@ -5,6 +5,8 @@ mod groups;
 mod kafka;
 mod log;
 mod node;
+mod quorum;
+mod replication;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -71,7 +73,9 @@ pub(crate) static SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| {
         ("Records", log::records()),
         ("Retention and compaction", log::cleanup()),
         ("Groups", groups::settings()),
-        ("Tiered storage and replication", log::elsewhere()),
+        ("Cluster", quorum::settings()),
+        ("Replication", replication::settings()),
+        ("Tiered storage", log::elsewhere()),
         ("Refused", node::refused()),
         ("Without effect", kafka::without_effect()),
     ];

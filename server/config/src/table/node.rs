@@ -4,21 +4,17 @@ use super::{Setting, Support};
 use crate::address::{self, Address, Endpoint, PROTOCOLS};
 use crate::kind::{Form, GIB, INT, KIB, Kind, LONG, MIB};
 
-const ADDRESS: Kind =
+pub(super) const ADDRESS: Kind =
     Kind::Form(Form { looks_like: "`host:port`", accepts: |text| Address::parse(text).is_some() });
 const ENDPOINT: Kind = Kind::Form(Form {
     looks_like: "`NAME://host:port`",
     accepts: |text| Endpoint::parse(text).is_some(),
 });
-const VOTER: Kind = Kind::Form(Form {
-    looks_like: "`id@host:port`",
-    accepts: |text| address::voter_id(text).is_some(),
-});
 const MAPPING: Kind = Kind::Form(Form {
     looks_like: "`NAME:PROTOCOL`, with PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL",
     accepts: |text| address::protocol_mapping(text).is_some(),
 });
-const LISTENER_NAME: Kind = Kind::Form(Form {
+pub(super) const LISTENER_NAME: Kind = Kind::Form(Form {
     looks_like: "a name of ASCII letters, digits and `._-`",
     accepts: address::is_name,
 });
@@ -34,13 +30,6 @@ pub(super) fn identity() -> Vec<Setting> {
             .default("data")
             .about("Where the data goes. A relative path starts at the working directory."),
         Setting::new("log.dir", Kind::List(&Kind::Path)).stands_in_for("log.dirs", 1),
-        Setting::new("process.roles", Kind::List(&Kind::Choice(&["broker", "controller"])))
-            .default("broker,controller")
-            .about("Must include `broker`. A lone node is always its own controller."),
-        Setting::new("controller.quorum.voters", Kind::List(&VOTER)).default("")
-            .about("May name this node alone."),
-        Setting::new("controller.quorum.bootstrap.servers", Kind::List(&ADDRESS)).default("")
-            .about("May name this node alone. Not read when `controller.quorum.voters` is set."),
         Setting::new(
             "skidway.log.level",
             Kind::Choice(&["error", "warn", "info", "debug", "trace"]),
@@ -63,8 +52,6 @@ pub(super) fn network() -> Vec<Setting> {
             "The protocol of each listener that is not named after one. \
              Every listener in use must be PLAINTEXT.",
         ),
-        Setting::new("controller.listener.names", Kind::List(&LISTENER_NAME))
-            .about("The listeners that are not for clients. A lone node does not open them."),
         Setting::new("security.inter.broker.protocol", Kind::Choice(PROTOCOLS))
             .default("PLAINTEXT")
             .about("Must be PLAINTEXT."),
@@ -121,6 +108,15 @@ pub(super) fn resources() -> Vec<Setting> {
         Setting::new("skidway.sync.bytes", LONG.bytes().at_least(0))
             .default("524288")
             .about("A timed sync starts early once this much is written for journalled batches, since a large sync can hold up writes."),
+        Setting::new("skidway.min.free.bytes", LONG.bytes().at_least(0))
+            .default("134217728")
+            .about("Writes are refused while a log directory's disk has less than this left, so that deletion still has room to work."),
+        Setting::new("skidway.scrub.bytes.per.second", LONG.bytes().at_least(0))
+            .default("4194304")
+            .about("How fast each log directory's sealed segments are read, once a week, to find damage. 0 turns that off."),
+        Setting::new("skidway.scrub.delay.ms", LONG.milliseconds().at_least(0))
+            .default("3600000")
+            .about("How long after a start the first scrub begins."),
         Setting::new(
             "skidway.write.bytes",
             INT.bytes().between(4 * KIB, 16 * MIB).multiple_of(4 * KIB),

@@ -128,10 +128,18 @@ fn a_refusal_for_a_broker_names_the_setting_and_says_what_to_do() {
 
 /// The broker reads nothing else from the settings in force.
 #[test]
-fn only_the_settings_of_topics_are_both_live_and_applied() {
-    for setting in table().filter(|setting| setting.live && setting.support == Support::Applied) {
-        assert!(setting.topic_name().is_some(), "{} would be accepted and ignored", setting.name);
-    }
+fn only_topics_settings_throttles_and_cordons_are_both_live_and_applied() {
+    let live = table().filter(|setting| setting.live && setting.support == Support::Applied);
+    let others = live.filter(|setting| setting.topic_name().is_none());
+    assert_eq!(
+        others.map(|setting| setting.name).collect::<Vec<_>>(),
+        [
+            "leader.replication.throttled.rate",
+            "follower.replication.throttled.rate",
+            "replica.alter.log.dirs.io.max.bytes.per.second",
+            "cordoned.log.dirs",
+        ]
+    );
 }
 
 fn live_settings() -> Vec<&'static Setting> {

@@ -8,6 +8,7 @@ mod precedence;
 mod properties;
 mod random;
 mod reference;
+mod replication;
 mod secrets;
 mod toml;
 mod topics;

@@ -61,8 +61,7 @@ impl Desk {
             replicas: vec![node],
             isr: vec![node],
             leader: Some(node),
-            leader_epoch: 0,
-            partition_epoch: 0,
+            ..Partition::default()
         };
         let id = TopicId(Uuid::from_u128(u128::from(self.image.version()) + 1));
         let partitions = vec![partition; PARTITIONS as usize];

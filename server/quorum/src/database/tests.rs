@@ -86,17 +86,19 @@ async fn the_store_passes_the_suite_of_openraft() {
 async fn each_change_to_the_log_is_synced_before_it_returns() {
     let disk = Disk::default();
     let mut log = disk.create();
-    let id = |index| log_id::<Types>(3, 1, index);
+    let id = |index| log_id::<Types>(3, 1.into(), index);
     let surviving = async || {
         let entries = disk.after_power_loss().try_get_log_entries(..).await.unwrap();
         Vec::from_iter(entries.iter().map(|entry| entry.log_id))
     };
 
-    let vote = VoteOf::<Types>::new(3, 1);
+    let vote = VoteOf::<Types>::new(3, 1.into());
     log.save_vote(&vote).await.unwrap();
     assert_eq!(disk.after_power_loss().read_vote().await.unwrap(), Some(vote));
 
-    log.blocking_append([0, 1, 2].map(|index| blank_ent::<Types>(3, 1, index))).await.unwrap();
+    log.blocking_append([0, 1, 2].map(|index| blank_ent::<Types>(3, 1.into(), index)))
+        .await
+        .unwrap();
     assert_eq!(surviving().await, [0, 1, 2].map(id));
 
     log.truncate_after(Some(id(1))).await.unwrap();
@@ -113,7 +115,7 @@ async fn a_snapshot_is_synced_and_an_older_one_never_replaces_it() {
     let mut older = machine.get_snapshot_builder().await;
     let image = Image::default().replay(&[Record::ProducerIdsAllocated { next: 7 }]).unwrap();
     let meta = SnapshotMetaOf::<Types> {
-        last_log_id: Some(log_id::<Types>(3, 1, 9)),
+        last_log_id: Some(log_id::<Types>(3, 1.into(), 9)),
         ..Default::default()
     };
 
@@ -122,5 +124,5 @@ async fn a_snapshot_is_synced_and_an_older_one_never_replaces_it() {
 
     let mut restarted = StateMachine::load(disk.after_power_loss()).unwrap();
     assert_eq!(restarted.applied_state().await.unwrap().0, meta.last_log_id);
-    assert_eq!(**restarted.watch().borrow(), image);
+    assert_eq!(*restarted.watch().borrow().image, image);
 }

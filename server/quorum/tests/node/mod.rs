@@ -18,13 +18,22 @@ pub(crate) fn scratch() -> TempDir {
 }
 
 pub(crate) fn options(dir: impl AsRef<Path>) -> Options {
-    Options { dir: dir.as_ref().into(), node_id: NODE, cluster_id: None }
+    Options::alone(dir.as_ref().into(), NODE)
 }
 
 /// Starts the quorum and registers the node as a broker, as every start of a broker does.
 pub(crate) fn start(dir: impl AsRef<Path>) -> Quorum {
     let quorum = Quorum::start(options(dir)).unwrap_or_else(|error| panic!("{}", causes(&error)));
-    let broker = RegisterBroker { id: NODE, rack: None, endpoints: BTreeMap::new(), clean: false };
+    let broker = RegisterBroker {
+        id: NODE,
+        rack: None,
+        endpoints: BTreeMap::new(),
+        min_insync_replicas: 1,
+        incarnation: random_topic_id().0,
+        clean: false,
+        whole: Vec::new(),
+        offline: Vec::new(),
+    };
     block_on(quorum.register_broker(broker)).unwrap();
     quorum
 }

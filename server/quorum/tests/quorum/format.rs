@@ -96,6 +96,7 @@ fn a_directory_in_format_1_is_read() {
         leader: Some(NodeId(1)),
         leader_epoch: 7,
         partition_epoch: 9,
+        ..Partition::default()
     };
     assert_eq!(topic.partitions, [expected]);
 }

@@ -4,7 +4,7 @@
 //! it goes, and leaves all work on records to a thread that gives way to the core.
 
 mod pass;
-mod transfer;
+pub(super) mod transfer;
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};

@@ -33,8 +33,9 @@ impl Pass<'_> {
         let end = keys.end();
         let last_batches = {
             let state = log.state.borrow();
-            // A later one that a power cut could take is not yet the last.
-            state.summary.producers.last_batches(state.progress.synced.offset).collect()
+            // A later one that a power cut or a truncation could take is not yet the last.
+            let end = state.progress.synced.offset.min(state.stable_end());
+            state.summary.producers.last_batches(end).collect()
         };
         let tombstone_ms = compaction.tombstone_ms;
         let sieve = Arc::new(Sieve { keys, first_dirty: dirty.start, last_batches, tombstone_ms });
@@ -84,19 +85,21 @@ impl Pass<'_> {
     async fn replace_first<'s>(&self, spans: &'s [Span], now_ms: i64) -> Result<&'s [Span]> {
         let file = self.log.dir.cleaned(self.log.next_swap());
         match self.write(&file, spans, now_ms).await {
-            Ok((cleaned, count)) => {
-                self.log.swap(cleaned, spans[count - 1].1).await?;
+            Ok((cleaned, erased_before, count)) => {
+                self.log.swap(cleaned, spans[count - 1].1, erased_before).await?;
                 Ok(&spans[count..])
             }
-            Err(error) => {
-                self.log.remove_gently(&file).await?;
-                self.log.dir.sync().await.and(Err(error))
-            }
+            Err(error) => self.log.discard(&file).await.and(Err(error)),
         }
     }
 
-    /// Tells how many of `spans` went into the file.
-    async fn write(&self, file: &Handle, spans: &[Span], now_ms: i64) -> Result<(Segment, usize)> {
+    /// Also tells how far tombstones were removed, and how many of `spans` went into the file.
+    async fn write(
+        &self,
+        file: &Handle,
+        spans: &[Span],
+        now_ms: i64,
+    ) -> Result<(Segment, Offset, usize)> {
         let mut draft = Draft::new(spans[0].0.base, self.log.settings().index_interval_bytes);
         let (mut sink, mut count) = (Sink::new(self.throttle, file), 0);
         while count == 0 || self.may_merge(&draft.segment, spans.get(count)) {
@@ -108,11 +111,12 @@ impl Pass<'_> {
             draft = Source::new(self.throttle, segment, *end).feed(draft, add, write).await?;
             count += 1;
         }
+        let erased_before = draft.erased_before.get();
         let (cleaned, rest) = draft.finish();
         sink.write(rest).await?;
         sink.finish().await?;
         self.log.check_compacted()?;
-        Ok((cleaned, count))
+        Ok((cleaned, erased_before, count))
     }
 }
 

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use crate::batch::{Batch, Malformed};
 use crate::files::Handle;
 use crate::partition::{Digest, Scanner, Segment};
+use crate::shard::Need;
 use crate::{BytePosition, Error, Log, Offset, Result};
 
 /// The most that a producer's write may find ahead of it.
@@ -21,7 +22,7 @@ const BURST: Duration = Duration::from_millis(100);
 
 const MAX_PAUSE_SECONDS: f64 = 86_400.0;
 
-pub(super) struct Throttle<'a> {
+pub(crate) struct Throttle<'a> {
     log: &'a Log,
     bytes_per_second: f64,
     /// When the bytes so far are paid for.
@@ -29,12 +30,12 @@ pub(super) struct Throttle<'a> {
 }
 
 impl<'a> Throttle<'a> {
-    pub(super) fn new(log: &'a Log, bytes_per_second: f64) -> Self {
+    pub(crate) fn new(log: &'a Log, bytes_per_second: f64) -> Self {
         Self { log, bytes_per_second, due: Cell::new(log.shard.host.runtime.now()) }
     }
 
     /// Fails once the log has ended, which ends the pass.
-    async fn pay(&self, bytes: usize) -> Result<()> {
+    pub(crate) async fn pay(&self, bytes: usize) -> Result<()> {
         let now = self.log.shard.host.runtime.now();
         let seconds = (bytes as f64 / self.bytes_per_second).min(MAX_PAUSE_SECONDS);
         let since = if self.due.get() + BURST < now { now } else { self.due.get() };
@@ -73,7 +74,7 @@ impl<'a> Source<'a> {
         visit: impl Fn(&mut T, Batch<'_>) -> Result<(), Malformed> + Clone + Send + 'static,
         mut is_done: impl AsyncFnMut(&mut T) -> Result<bool>,
     ) -> Result<T> {
-        while let Some(chunk) = self.next_chunk().await? {
+        while let Some(chunk) = self.next_chunk().await.inspect_err(|error| self.note(error))? {
             self.throttle.log.check_compacted()?;
             let visit = visit.clone();
             let work = move || {
@@ -89,6 +90,14 @@ impl<'a> Source<'a> {
             }
         }
         Ok(state)
+    }
+
+    /// One offset is enough, since a repair reads the whole segment.
+    fn note(&self, error: &Error) {
+        if matches!(error, Error::Damaged { .. }) {
+            let offset = self.scanner.upcoming().min(self.end + -1);
+            self.throttle.log.note_damage(offset..offset + 1);
+        }
     }
 
     async fn next_chunk(&mut self) -> Result<Option<Vec<Bytes>>> {
@@ -115,7 +124,7 @@ impl<'a> Source<'a> {
 }
 
 /// The file of a draft.
-pub(super) struct Sink<'a> {
+pub(crate) struct Sink<'a> {
     throttle: &'a Throttle<'a>,
     file: &'a Handle,
     position: BytePosition,
@@ -123,18 +132,21 @@ pub(super) struct Sink<'a> {
 }
 
 impl<'a> Sink<'a> {
-    pub(super) fn new(throttle: &'a Throttle<'a>, file: &'a Handle) -> Self {
+    pub(crate) fn new(throttle: &'a Throttle<'a>, file: &'a Handle) -> Self {
         Self { throttle, file, position: BytePosition(0), unsynced_bytes: 0 }
     }
 
     /// Whole blocks, but for the last time.
-    pub(super) async fn write(&mut self, mut bytes: Bytes) -> Result<()> {
+    pub(crate) async fn write(&mut self, mut bytes: Bytes) -> Result<()> {
         if (self.position + bytes.len()).0 > i32::MAX as u64 {
             let cause = std::io::ErrorKind::FileTooLarge.into();
             return Err(Error::io("write more than 2 GiB to", self.file.path())(cause));
         }
         while !bytes.is_empty() {
             let len = bytes.len().min(CHUNK_BYTES);
+            let shard = &self.throttle.log.shard;
+            shard.measure_space().await;
+            shard.check_space(Need::Essential)?;
             self.file.write(self.position, vec![bytes.split_to(len)]).await?;
             self.position = self.position + len;
             self.unsynced_bytes += len;
@@ -147,7 +159,7 @@ impl<'a> Sink<'a> {
         Ok(())
     }
 
-    pub(super) async fn finish(self) -> Result<()> {
+    pub(crate) async fn finish(self) -> Result<()> {
         self.file.trim(self.position).await?;
         self.file.sync().await
     }

@@ -14,15 +14,16 @@ use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::fetch_response::{
-    EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, PartitionData,
+    EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use kafka_protocol::messages::{BrokerId, FetchRequest, FetchResponse, TopicName};
 use skidway_protocol::encode_fetch;
 use skidway_storage::Watch;
 
-use self::read::{Fetched, Read};
+use self::read::{Fetched, Read, Reader};
 use self::session::Session;
 pub(crate) use self::session::{SessionLimits, Sessions};
+use super::leader_hints::{Leader, LeaderHints};
 use super::scatter::by_topic;
 use super::{Call, Outcome};
 use crate::budget::{ALLOWANCE_BYTES, Charge};
@@ -30,7 +31,8 @@ use crate::connection::Answer;
 use crate::view::TopicKey;
 
 const STORAGE_ERROR_SINCE: i16 = 6;
-const LEADER_HINT_SINCE: i16 = 16;
+const FROM_FOLLOWERS_SINCE: i16 = 11;
+const LEADER_HINTS_SINCE: i16 = 16;
 const READ_COMMITTED: i8 = 1;
 
 pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
@@ -58,9 +60,12 @@ pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
     // Kafka lists what it does not know last.
     partitions.sort_by_key(|(_, _, outcome)| outcome.as_ref().is_err_and(is_unknown));
     let mut records = Vec::with_capacity(partitions.len());
+    let mut hints = LeaderHints::new(call, LEADER_HINTS_SINCE);
     let partitions = partitions.into_iter().map(|(topic, index, outcome)| {
-        let leader =
-            outcome.as_ref().err().and_then(|&error| leader_hint(call, error, &topic, index));
+        let hint = outcome.as_ref().err().and_then(|&error| hints.hint(error, &topic, index));
+        let leader = hint.map(|(id, epoch)| {
+            LeaderIdAndEpoch::default().with_leader_id(id).with_leader_epoch(epoch)
+        });
         let (partition, batches) =
             describe(call, outcome, request.isolation_level == READ_COMMITTED);
         records.push(batches);
@@ -76,12 +81,24 @@ pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
             TopicKey::Id(id) => topic.with_topic_id(id),
         }
     });
+    let topics = topics.collect();
+    // Kafka takes a broker to know where the others are.
+    let leaders = hints.leaders().filter(|_| !is_from_replica(&request)).map(
+        |Leader { id, host, port, rack }| {
+            NodeEndpoint::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
+        },
+    );
     let response = FetchResponse::default()
-        .with_responses(topics.collect())
+        .with_responses(topics)
+        .with_node_endpoints(leaders.collect())
         .with_session_id(call.connection.sessions.borrow_mut().keep(session));
     let reply = encode_fetch(call.correlation_id, call.version, response, records)?;
     call.core.latencies.borrow_mut().fetch.record(started.elapsed());
     Ok(Answer { reply: Some(reply), memory })
+}
+
+fn is_from_replica(request: &FetchRequest) -> bool {
+    request.replica_id.0 >= 0 || request.replica_state.replica_id.0 >= 0
 }
 
 /// When memory is short, a fetch returns less. It waits only if one batch is more than there is,
@@ -98,12 +115,12 @@ async fn read_within_budget(
         .min(call.core.node.settings.fetch_max_bytes)
         .min(session.max_bytes())
         .min(account.fair_share());
-    let is_follower = request.replica_id.0 >= 0 || request.replica_state.replica_id.0 >= 0;
+    let reader = reader(call, request);
     let mut memory = Charge::default();
     loop {
         let spare = account.spare(wanted);
         let max_bytes = wanted.min(spare.covered().max(memory.covered()).max(ALLOWANCE_BYTES));
-        let read = Read::gather(call.core, session, is_follower, max_bytes, watch.take()).await;
+        let read = Read::gather(call.core, session, &reader, max_bytes, watch.take()).await;
         drop(spare);
         let bytes = read.bytes;
         if poll_once(account.raise(&mut memory, bytes)).await.is_some() {
@@ -118,19 +135,14 @@ fn is_unknown(error: &ResponseError) -> bool {
     matches!(error, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId)
 }
 
-/// Saves a reader that has the wrong leader or epoch a Metadata request (KIP-951).
-fn leader_hint(
-    call: Call<'_>,
-    error: ResponseError,
-    topic: &TopicKey,
-    index: i32,
-) -> Option<LeaderIdAndEpoch> {
-    let is_stale =
-        matches!(error, ResponseError::NotLeaderOrFollower | ResponseError::FencedLeaderEpoch);
-    let view = (is_stale && call.version >= LEADER_HINT_SINCE).then(|| call.core.view())?;
-    let partition = view.topic(topic).ok()?.partitions.get(usize::try_from(index).ok()?)?;
-    let hint = LeaderIdAndEpoch::default().with_leader_id(BrokerId(partition.leader?.0));
-    Some(hint.with_leader_epoch(partition.leader_epoch))
+fn reader(call: Call<'_>, request: &FetchRequest) -> Reader {
+    let (settings, rack) = (&call.core.node.settings, &request.rack_id);
+    let is_far = !rack.is_empty() && settings.broker_rack.as_deref() != Some(rack);
+    Reader {
+        is_replica: is_from_replica(request),
+        may_use_followers: call.version >= FROM_FOLLOWERS_SINCE,
+        nearer_rack: (settings.replication.selects_by_rack && is_far).then(|| rack.clone()),
+    }
 }
 
 fn describe(
@@ -150,6 +162,7 @@ fn describe(
                 .with_aborted_transactions(
                     (is_read_committed && diverging.is_none()).then(Vec::new),
                 )
+                .with_preferred_read_replica(BrokerId(fetched.nearer.map_or(-1, |id| id.0)))
                 .with_diverging_epoch(diverging.unwrap_or_default());
             (partition, fetched.batches)
         }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+use skidway_cluster::NodeId;
 use skidway_storage::{LeaderEpoch, Limit, Offset, PartitionId, ReadError, Watch};
 
 use super::session::{Session, Wanted};
@@ -14,13 +16,30 @@ use crate::runtime::yield_if_needed;
 /// So that a small limit is filled in the partitions' order, wherever the records are.
 const MIN_SHARE_BYTES: usize = 4 << 20;
 
+#[derive(Clone)]
+pub(super) struct Reader {
+    /// Whether it claims to be one of Kafka's followers.
+    pub(super) is_replica: bool,
+    pub(super) may_use_followers: bool,
+    /// Its rack, if a leader is to send it to a follower there (KIP-392).
+    pub(super) nearer_rack: Option<StrBytes>,
+}
+
 pub(super) struct Fetched {
     pub(super) start: Offset,
     pub(super) end: Offset,
     /// Set when the reader has records that this log does not: the last epoch that they share,
     /// and where it ends here.
     pub(super) diverges_at: Option<(LeaderEpoch, Offset)>,
+    /// Set when the reader is to ask this follower instead.
+    pub(super) nearer: Option<NodeId>,
     pub(super) batches: Vec<Bytes>,
+}
+
+impl Fetched {
+    pub(super) fn is_routine(&self) -> bool {
+        self.diverges_at.is_none() && self.nearer.is_none()
+    }
 }
 
 pub(super) struct Read {
@@ -52,7 +71,7 @@ impl Read {
     pub(super) async fn gather(
         core: &Core,
         session: &Session,
-        is_follower: bool,
+        reader: &Reader,
         max_bytes: usize,
         watch: Option<&Arc<Watch>>,
     ) -> Self {
@@ -62,9 +81,9 @@ impl Read {
             last_topic.take_if(|(last, _)| *last != topic);
             let (_, routes) = *last_topic.get_or_insert_with(|| (topic, view.routes(topic)));
             let (owner, id) = routes?.to(index)?;
-            match (is_follower, wanted.believed_epoch) {
+            match (reader.is_replica, wanted.believed_epoch) {
                 (false, _) => Ok((owner, (id, *wanted))),
-                // No partition has a second replica, so the follower's metadata is not ours.
+                // Our followers do not use Fetch, so this one's metadata is not ours.
                 (true, None) => Err(ResponseError::NotLeaderOrFollower),
                 (true, Some(_)) => Err(ResponseError::UnknownLeaderEpoch),
             }
@@ -73,11 +92,14 @@ impl Read {
         let send = |owner, questions: Vec<(PartitionId, Wanted)>| {
             let share = (max_bytes * questions.len()).div_ceil(count).max(MIN_SHARE_BYTES);
             let (mut room, watch) = (Room { bytes: share.min(max_bytes), ..room }, watch.cloned());
+            let reader = reader.clone();
             core.mailbox(owner).ask(async move |owner| {
                 let mut answers = Vec::with_capacity(questions.len());
                 for (id, wanted) in questions {
-                    answers
-                        .push(read_partition(&owner, id, wanted, &mut room, watch.as_ref()).await);
+                    answers.push(
+                        read_partition(&owner, &reader, id, wanted, &mut room, watch.as_ref())
+                            .await,
+                    );
                     yield_if_needed().await;
                 }
                 answers
@@ -99,7 +121,7 @@ impl Read {
     /// Whether the reader would rather wait than have this.
     pub(super) fn is_short_of(&self, min_bytes: usize) -> bool {
         let is_routine =
-            |outcome: &Result<Fetched, _>| outcome.as_ref().is_ok_and(|f| f.diverges_at.is_none());
+            |outcome: &Result<Fetched, _>| outcome.as_ref().is_ok_and(Fetched::is_routine);
         self.bytes < min_bytes
             && !self.partitions.is_empty()
             && self.partitions.iter().all(is_routine)
@@ -121,20 +143,37 @@ fn trim(batches: &mut Vec<Bytes>, limit: Limit) -> usize {
 
 async fn read_partition(
     core: &Core,
+    reader: &Reader,
     id: PartitionId,
     wanted: Wanted,
     room: &mut Room,
     watch: Option<&Arc<Watch>>,
 ) -> Result<Fetched, ResponseError> {
     let replica = core.replica(id)?;
-    let log = &replica.log;
+    let log = replica.log();
     replica.check_epoch(wanted.believed_epoch.map_or(-1, |epoch| epoch.0))?;
     let fetched = |diverges_at, batches| Fetched {
         start: log.start_offset(),
-        end: log.end_offset(),
+        end: log.high_watermark(),
         diverges_at,
+        nearer: None,
         batches,
     };
+
+    match (replica.term(), &reader.nearer_rack) {
+        (Err(error), _) if !reader.may_use_followers || wanted.last_read_epoch.is_some() => {
+            return Err(error);
+        }
+        (Ok(term), Some(rack)) => {
+            let view = core.view();
+            let is_near =
+                |id| view.image.broker(id).is_some_and(|it| it.rack.as_deref() == Some(rack));
+            if let nearer @ Some(_) = term.follower_with(wanted.offset, is_near) {
+                return Ok(Fetched { nearer, ..fetched(None, Vec::new()) });
+            }
+        }
+        _ => {}
+    }
 
     if let Some(last_read) = wanted.last_read_epoch {
         let shared = log.end_of_epoch(last_read).filter(|_| wanted.offset >= log.start_offset());
@@ -150,7 +189,7 @@ async fn read_partition(
         ReadError::Storage(error) => client_error(error),
     })?;
     room.take(read.bytes);
-    if read.bytes == 0 && read.next < log.end_offset() && limit.max_bytes < wanted.max_bytes {
+    if read.bytes == 0 && read.next < log.high_watermark() && limit.max_bytes < wanted.max_bytes {
         // The reply is all but full. Looking for a batch that fits could cost a disk read each.
         room.take(room.bytes);
     }

@@ -154,7 +154,7 @@ impl Session {
         for (((topic, index), entry), outcome) in self.partitions.iter_mut().zip(outcomes) {
             let fetched = outcome.as_ref().ok();
             let extent = fetched.map(|fetched| (fetched.start, fetched.end));
-            let is_quiet = fetched.is_some_and(|f| f.batches.is_empty() && f.diverges_at.is_none());
+            let is_quiet = fetched.is_some_and(|f| f.batches.is_empty() && f.is_routine());
             if std::mem::replace(&mut entry.reported, extent) != extent || !is_quiet {
                 news.push((topic.clone(), *index, outcome));
             }

@@ -1,6 +1,6 @@
 //! Gives one coordinator its log, its clock and its callers.
 //!
-//! Nothing that the coordinator says leaves before all that it has written is stored. So no client
+//! Nothing that the coordinator says leaves before all that it has written is committed. So no client
 //! sees a state that a crash could take back, and there is never anything to undo.
 
 use std::cell::{Cell, RefCell};
@@ -11,6 +11,7 @@ use futures_lite::FutureExt;
 use kafka_protocol::ResponseError::{CoordinatorNotAvailable, NotCoordinator};
 use rustc_hash::FxHashMap;
 use skidway_coordinator::{Answer, Coordinator, Now, Output, Result, Ticket};
+use skidway_replication::Term;
 use skidway_storage::{Offset, PartitionId, Runtime};
 use tokio::sync::{Mutex, Notify, SetOnce, oneshot};
 
@@ -20,10 +21,13 @@ use crate::runtime::yield_if_needed;
 
 /// Deadlines may be as far off as a setting can say, which is further than a clock can.
 const LONGEST_SLEEP_MS: i64 = 3_600_000;
+const RELOAD_AFTER: Duration = Duration::from_secs(5);
 
 pub(crate) struct Groups {
     core: Rc<Core>,
     replica: Rc<Replica>,
+    term: Rc<Term>,
+    is_stopped: Cell<bool>,
     /// Where the coordinator's steady time counts from.
     began: Instant,
     /// `None` before it has loaded, and after it has stopped.
@@ -39,7 +43,7 @@ pub(crate) struct Groups {
     alarm: (Cell<i64>, Notify),
 }
 
-/// What the coordinator has said, which may leave once its log is stored this far.
+/// What the coordinator has said, which may leave once its log is committed this far.
 #[must_use]
 pub(crate) struct Held<T> {
     groups: Rc<Groups>,
@@ -49,19 +53,26 @@ pub(crate) struct Held<T> {
 }
 
 impl<T> Held<T> {
-    pub(crate) async fn once_stored(self) -> Result<T> {
-        self.groups.replica.log.stored(self.until).await.map_err(|_| self.groups.fail())?;
+    pub(crate) async fn once_committed(self) -> Result<T> {
+        self.groups.term.committed(self.until).await.map_err(|_| self.groups.fail())?;
         self.answers.into_iter().for_each(|(sender, answer)| drop(sender.send(answer)));
         Ok(self.outcome)
     }
 }
 
 impl Groups {
-    pub(super) fn start(core: Rc<Core>, id: PartitionId, replica: Rc<Replica>) -> Rc<Self> {
+    pub(super) fn start(
+        core: Rc<Core>,
+        id: PartitionId,
+        replica: Rc<Replica>,
+        term: Rc<Term>,
+    ) -> Rc<Self> {
         let groups = Rc::new(Self {
             core,
-            written: Cell::new(replica.log.end_offset()),
+            written: Cell::new(term.log().appended_offset()),
             replica,
+            term,
+            is_stopped: Cell::new(false),
             began: Instant::now(),
             coordinator: RefCell::default(),
             loaded: SetOnce::new(),
@@ -74,19 +85,26 @@ impl Groups {
         groups
     }
 
+    /// Stops it once it can commit nothing. Its successor then starts from the log.
+    pub(super) fn check(&self) -> Result<()> {
+        let can_commit = self.term.check().is_ok() && self.term.log().check().is_ok();
+        if can_commit && !self.is_stopped.get() { Ok(()) } else { Err(self.fail()) }
+    }
+
     /// Whoever is waiting for an answer is sent to find the coordinator again.
-    pub(super) fn stop(&self) {
+    fn stop(&self) {
+        self.is_stopped.set(true);
         self.coordinator.take();
         self.parked.take();
         self.alarm.1.notify_one();
     }
 
-    /// Waits for the coordinator to load, and for what `work` saw and did to be stored.
+    /// Waits for the coordinator to load, and for what `work` saw and did to be committed.
     pub(crate) async fn ask<T>(
         self: &Rc<Self>,
         work: impl FnOnce(&mut Coordinator, Now<'_>) -> T,
     ) -> Result<T> {
-        self.begin(work).await?.once_stored().await
+        self.begin(work).await?.once_committed().await
     }
 
     /// The first half of [`Self::ask`].
@@ -104,10 +122,10 @@ impl Groups {
         work: impl FnOnce(&mut Coordinator, Now<'_>) -> T,
     ) -> Result<T> {
         let turn = self.commits.lock().await;
-        self.replica.log.room().await;
+        self.term.log().room().await;
         let held = self.begin(work).await?;
         drop(turn);
-        held.once_stored().await
+        held.once_committed().await
     }
 
     /// Like [`Self::ask`], for a request whose answer may come at a later event.
@@ -116,7 +134,7 @@ impl Groups {
         work: impl FnOnce(&mut Coordinator, Now<'_>, Ticket),
     ) -> Result<Answer> {
         // A small request may have the whole group recorded.
-        self.replica.log.room().await;
+        self.term.log().room().await;
         let (sender, answer) = oneshot::channel();
         let ticket = Ticket(self.tickets_issued.replace(self.tickets_issued.get() + 1));
         self.ask(|coordinator, now| {
@@ -128,7 +146,11 @@ impl Groups {
     }
 
     async fn run(self: Rc<Self>, partition: i32) {
-        let loaded = load(&self.replica.log).await.map_err(|error| {
+        // Earlier leaders may have committed any of what the log holds.
+        if self.term.committed(self.written.get()).await.is_err() {
+            return drop(self.loaded.set(Err(self.fail())));
+        }
+        let loaded = load(self.term.log()).await.map_err(|error| {
             if !matches!(error, LoadError::Closed) {
                 tracing::error!(partition, "some groups are offline, since their partition of the offsets topic cannot be read: {error}");
             }
@@ -141,6 +163,11 @@ impl Groups {
                 Some(self.with_now(|now| loader.finish(settings, seed, now)));
         });
         self.loaded.set(loaded).ok();
+        if loaded.is_err() {
+            // Another replica may repair the damage. The next request after this loads it again.
+            self.core.executor.sleep(RELOAD_AFTER).await;
+            return self.stop();
+        }
 
         let tick = |coordinator: &mut Coordinator, now: Now<'_>| {
             coordinator.tick(now);
@@ -149,7 +176,7 @@ impl Groups {
         };
         while let Ok(held) = self.act(tick) {
             let delay = Duration::from_millis(held.outcome.clamp(0, LONGEST_SLEEP_MS) as u64);
-            self.core.executor.spawn(async { held.once_stored().await.map_or((), drop) });
+            self.core.executor.spawn(async { held.once_committed().await.map_or((), drop) });
             self.core.executor.sleep(delay).or(self.alarm.1.notified()).await;
             yield_if_needed().await;
         }
@@ -159,7 +186,7 @@ impl Groups {
         self: &Rc<Self>,
         work: impl FnOnce(&mut Coordinator, Now<'_>) -> T,
     ) -> Result<Held<T>> {
-        self.replica.log.check().map_err(|_| self.fail())?;
+        self.check()?;
         let (outcome, Output { entries, answers }) = {
             let mut coordinator = self.coordinator.borrow_mut();
             let coordinator = coordinator.as_mut().ok_or(NotCoordinator)?;
@@ -184,7 +211,7 @@ impl Groups {
         })
     }
 
-    /// The log is closed or offline, so the coordinator is ahead of it for good.
+    /// The coordinator may be ahead of what is committed, for good.
     fn fail(&self) -> skidway_coordinator::Error {
         self.stop();
         NotCoordinator

@@ -42,7 +42,7 @@ pub(super) fn append(
             batch = batch.record_with_headers(now_ms, Some(key), value.as_deref(), header);
         }
         let batch = validate(batch.build(), &Rules::default(), now_ms).expect("it was just built");
-        end = Some(replica.log.append(&batch, replica.durability.get())?.next_offset);
+        end = Some(replica.log().append(&batch, replica.durability())?.next_offset);
     }
     Ok(end)
 }
@@ -50,7 +50,7 @@ pub(super) fn append(
 /// Fails on any damage. Skipping it could hand a group an old offset, or none.
 pub(super) async fn load(log: &Rc<Log>) -> Result<Loader, LoadError> {
     let (mut loader, mut next) = (Loader::default(), log.start_offset());
-    while next < log.end_offset() {
+    while next < log.high_watermark() {
         let read = match log.read(next, READ).await {
             Ok(read) => read,
             Err(ReadError::OutOfRange) => {

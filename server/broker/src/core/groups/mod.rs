@@ -1,4 +1,4 @@
-//! The core that owns a partition of the offsets topic coordinates that partition's groups.
+//! The core that leads a partition of the offsets topic coordinates that partition's groups.
 
 mod host;
 mod log;
@@ -17,9 +17,16 @@ use crate::runtime::yield_if_needed;
 impl Core {
     /// Starts to load them, if that has not begun.
     pub(crate) fn groups(self: &Rc<Self>, id: PartitionId) -> Result<Rc<Groups>, ResponseError> {
-        let replica = self.replica(id).map_err(|_| ResponseError::NotCoordinator)?;
         let mut all = self.groups.borrow_mut();
-        Ok(all.entry(id).or_insert_with(|| Groups::start(self.clone(), id, replica)).clone())
+        if let Some(groups) = all.get(&id).filter(|groups| groups.check().is_ok()) {
+            return Ok(groups.clone());
+        }
+        let replica = self.replica(id).map_err(|_| ResponseError::NotCoordinator)?;
+        let term = replica.term().map_err(|_| ResponseError::NotCoordinator)?;
+        term.check().map_err(|_| ResponseError::CoordinatorNotAvailable)?;
+        let groups = Groups::start(self.clone(), id, replica, term);
+        all.insert(id, groups.clone());
+        Ok(groups)
     }
 
     /// Follows the view, so that sessions end and offsets expire even if nobody asks.
@@ -29,13 +36,7 @@ impl Core {
             let view = self.view();
             let lost_a_topic = (view.image.changes_since(&earlier.image).iter())
                 .any(|change| matches!(change, TopicChange::Removed(_)));
-            self.groups.borrow_mut().retain(|&id, groups| {
-                let is_served = self.replica(id).is_ok();
-                if !is_served {
-                    groups.stop();
-                }
-                is_served
-            });
+            self.groups.borrow_mut().retain(|_, groups| groups.check().is_ok());
             if let Some(topic) = view.image.topic(OFFSETS_TOPIC) {
                 for index in 0..topic.partitions.len() as i32 {
                     let groups = self.groups(PartitionId { topic: topic.id.0, index });

@@ -12,9 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
-use skidway_client::cluster::{Isolation, Stop};
+use skidway_client::cluster::Isolation;
 use skidway_client::request::{EARLIEST, LATEST};
 use skidway_client::{Cluster, TopicPartition};
 
@@ -24,6 +22,7 @@ use self::membership::Membership;
 use self::reader::Reader;
 use super::offsets;
 use super::property::{Adjustable, Property};
+use super::signals::stop_on_signals;
 use super::target::Target;
 
 #[derive(Args)]
@@ -115,16 +114,6 @@ impl Arguments {
         }
         Ok((Source::Partition, reader))
     }
-}
-
-/// The first signal asks for an orderly end, and a second ends the process.
-fn stop_on_signals() -> Result<Stop> {
-    let stop = Stop::default();
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_default(signal, stop.0.clone())?;
-        flag::register(signal, stop.0.clone())?;
-    }
-    Ok(stop)
 }
 
 fn offset(text: &str) -> Result<i64, &'static str> {

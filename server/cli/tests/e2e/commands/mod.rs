@@ -5,7 +5,7 @@ mod group;
 mod members;
 mod produce;
 mod relay;
-mod run;
+pub(crate) mod run;
 mod topic;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};

@@ -11,35 +11,35 @@ use tempfile::NamedTempFile;
 
 use crate::rig::{assert_mentions, skidway, wait_until};
 
-pub(super) struct Cli {
+pub(crate) struct Cli {
     address: String,
 }
 
 /// Killed when dropped.
-pub(super) struct Running {
+pub(crate) struct Running {
     child: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
 
 #[derive(Debug)]
-pub(super) struct Ended {
-    pub(super) code: Option<i32>,
-    pub(super) stdout: Vec<u8>,
-    pub(super) stderr: String,
+pub(crate) struct Ended {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: String,
 }
 
 impl Cli {
-    pub(super) fn at(address: impl Display) -> Self {
+    pub(crate) fn at(address: impl Display) -> Self {
         Self { address: address.to_string() }
     }
 
     /// Spaces divide the command into arguments.
-    pub(super) fn run(&self, command: &str) -> Ended {
+    pub(crate) fn run(&self, command: &str) -> Ended {
         self.spawn(command).wait()
     }
 
-    pub(super) fn feed(&self, command: &str, input: impl AsRef<[u8]>) -> Ended {
+    pub(crate) fn feed(&self, command: &str, input: impl AsRef<[u8]>) -> Ended {
         let mut running = self.spawn(command);
         let (mut stdin, input) = (running.child.stdin.take().unwrap(), input.as_ref().to_vec());
         // A command that fails stops reading.
@@ -48,22 +48,22 @@ impl Cli {
     }
 
     #[track_caller]
-    pub(super) fn json(&self, command: &str) -> Value {
+    pub(crate) fn json(&self, command: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{command} --json")).success()).unwrap()
     }
 
-    pub(super) fn spawn(&self, command: &str) -> Running {
+    pub(crate) fn spawn(&self, command: &str) -> Running {
         self.spawn_to(command, None)
     }
 
     /// Its output is a pipe, which it blocks on until the test reads.
-    pub(super) fn spawn_piped(&self, command: &str) -> (Running, ChildStdout) {
+    pub(crate) fn spawn_piped(&self, command: &str) -> (Running, ChildStdout) {
         let mut running = self.spawn_to(command, Some(Stdio::piped()));
         let pipe = running.child.stdout.take().unwrap();
         (running, pipe)
     }
 
-    pub(super) fn spawn_to(&self, command: &str, output: Option<Stdio>) -> Running {
+    pub(crate) fn spawn_to(&self, command: &str, output: Option<Stdio>) -> Running {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         let child = skidway()
             .args(command.split(' '))
@@ -77,21 +77,21 @@ impl Cli {
 }
 
 impl Running {
-    pub(super) fn type_in(&mut self, text: &str) {
+    pub(crate) fn type_in(&mut self, text: &str) {
         self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
-    pub(super) fn printed(&self) -> String {
+    pub(crate) fn printed(&self) -> String {
         fs::read_to_string(&self.stdout).unwrap()
     }
 
-    pub(super) fn interrupt(self) -> Ended {
+    pub(crate) fn interrupt(self) -> Ended {
         kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
         self.wait()
     }
 
     /// Ends its input, and waits for it to exit.
-    pub(super) fn wait(mut self) -> Ended {
+    pub(crate) fn wait(mut self) -> Ended {
         drop(self.child.stdin.take());
         wait_until("the command exits", || self.child.try_wait().unwrap().is_some());
         Ended {
@@ -111,20 +111,20 @@ impl Drop for Running {
 impl Ended {
     /// The output of a command that exited with 0 and had nothing to warn of.
     #[track_caller]
-    pub(super) fn success(self) -> String {
+    pub(crate) fn success(self) -> String {
         assert_eq!((self.code, &*self.stderr), (Some(0), ""));
         String::from_utf8(self.stdout).unwrap()
     }
 
     /// The output of a command that exited with 0 and warned with these words.
     #[track_caller]
-    pub(super) fn warning(self, words: &[&str]) -> String {
+    pub(crate) fn warning(self, words: &[&str]) -> String {
         self.with_message(0, words)
     }
 
     /// The output of a command that exited with 1 and said these words.
     #[track_caller]
-    pub(super) fn failure(self, words: &[&str]) -> String {
+    pub(crate) fn failure(self, words: &[&str]) -> String {
         self.with_message(1, words)
     }
 
@@ -136,13 +136,13 @@ impl Ended {
     }
 }
 
-pub(super) fn drain(mut pipe: ChildStdout) -> String {
+pub(crate) fn drain(mut pipe: ChildStdout) -> String {
     let mut text = String::new();
     pipe.read_to_string(&mut text).unwrap();
     text
 }
 
 /// The lines of a table, with one space between fields.
-pub(super) fn rows(table: &str) -> Vec<String> {
+pub(crate) fn rows(table: &str) -> Vec<String> {
     table.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
 }

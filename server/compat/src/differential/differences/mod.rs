@@ -33,6 +33,7 @@ macro_rules! differences {
 
 mod admin;
 mod cleanup;
+mod cluster;
 mod consumer_groups;
 mod groups;
 mod records;
@@ -44,6 +45,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static Difference> + Clone {
         consumer_groups::DIFFERENCES,
         cleanup::DIFFERENCES,
         admin::DIFFERENCES,
+        cluster::DIFFERENCES,
     ]
     .into_iter()
     .flatten()

@@ -49,6 +49,8 @@ mod migration;
 mod offsets;
 mod offsets_topic;
 mod produce;
+mod quorum;
+mod replicas;
 mod static_members;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
@@ -77,6 +79,8 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
         configs::SCENARIOS,
         describe::SCENARIOS,
         delete_records::SCENARIOS,
+        quorum::SCENARIOS,
+        replicas::SCENARIOS,
     ]
     .into_iter()
     .flatten()

@@ -74,6 +74,7 @@ macro_rules! by_field {
 
 mod admin;
 mod cleanup;
+mod cluster;
 mod consumer_groups;
 mod groups;
 mod raw;

@@ -3,7 +3,7 @@
 use super::{boolean, double, group, int, long, secret, text};
 use crate::table::Setting;
 use crate::table::Support::NoEffect;
-use crate::table::log::{NO_REPLICATION, NO_TIERING};
+use crate::table::log::NO_TIERING;
 
 pub(super) fn settings() -> Vec<Setting> {
     [
@@ -45,10 +45,8 @@ pub(super) fn settings() -> Vec<Setting> {
             ],
         ),
         group(
-            NoEffect("A single node talks to no other. Remove it."),
+            NoEffect("Between nodes, only `broker.session.timeout.ms` and `controller.quorum.fetch.timeout.ms` need tuning."),
             [
-                int("broker.heartbeat.interval.ms").default("2000"),
-                int("broker.session.timeout.ms").default("9000"),
                 boolean("controlled.shutdown.enable").default("true"),
                 int("controller.quorum.append.linger.ms").default("25"),
                 boolean("controller.quorum.auto.join.enable").default("false"),
@@ -56,35 +54,37 @@ pub(super) fn settings() -> Vec<Setting> {
                 int("controller.quorum.election.timeout.ms").default("1000"),
                 int("controller.quorum.fetch.max.bytes").default("1048576"),
                 int("controller.quorum.fetch.snapshot.max.bytes").default("1048576"),
-                int("controller.quorum.fetch.timeout.ms").default("2000"),
                 int("controller.quorum.request.timeout.ms").default("2000"),
                 int("controller.quorum.retry.backoff.ms").default("20"),
                 int("controller.socket.timeout.ms").default("30000"),
                 int("initial.broker.registration.timeout.ms").default("60000"),
-                text("inter.broker.listener.name"),
                 int("request.timeout.ms").default("30000"),
                 long("socket.connection.setup.timeout.max.ms").default("30000"),
                 long("socket.connection.setup.timeout.ms").default("10000"),
             ],
         ),
         group(
-            NO_REPLICATION,
+            NoEffect("Leaders send records as they arrive, on a socket for each pair of cores."),
             [
-                boolean("auto.leader.rebalance.enable").default("true"),
-                long("leader.imbalance.check.interval.seconds").default("300"),
                 int("num.replica.fetchers").default("1"),
                 int("replica.fetch.backoff.ms").default("1000"),
-                int("replica.fetch.max.bytes").default("1048576"),
                 int("replica.fetch.min.bytes").default("1"),
                 int("replica.fetch.response.max.bytes").default("10485760"),
                 int("replica.fetch.wait.max.ms").default("500"),
-                long("replica.high.watermark.checkpoint.interval.ms").default("5000"),
-                long("replica.lag.time.max.ms").default("30000"),
-                text("replica.selector.class"),
                 int("replica.socket.receive.buffer.bytes").default("65536"),
                 int("replica.socket.timeout.ms").default("30000"),
+            ],
+        ),
+        group(
+            NoEffect("The controller looks for elections to hold every second."),
+            [
+                long("leader.imbalance.check.interval.seconds").default("300"),
                 long("unclean.leader.election.interval.ms").default("300000").unlisted(),
             ],
+        ),
+        group(
+            NoEffect("The high watermark is recorded with each log's checkpoint."),
+            [long("replica.high.watermark.checkpoint.interval.ms").default("5000")],
         ),
     ]
     .concat()

@@ -65,7 +65,6 @@ pub(super) fn settings() -> Vec<Setting> {
             NoEffect("Skidway manages its metadata and directories itself. Use `log.dirs`."),
             [
                 text("cluster.id").unlisted(),
-                list("cordoned.log.dirs").default(""),
                 long("internal.metadata.delete.delay.millis").default("60000").unlisted(),
                 int("internal.metadata.log.segment.bytes").unlisted(),
                 int("internal.metadata.max.batch.size.in.bytes").default("8388608").unlisted(),

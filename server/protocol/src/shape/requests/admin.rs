@@ -106,9 +106,6 @@ pub(crate) const DESCRIBE_TOPIC_PARTITIONS: Shape = {
 
 pub(crate) const DESCRIBE_PRODUCERS: Shape = Struct(&[field("topics", Array(&TOPIC_PARTITIONS))]);
 
-pub(crate) const LIST_PARTITION_REASSIGNMENTS: Shape =
-    Struct(&[field("timeout_ms", INT32), field("topics", Array(&TOPIC_PARTITIONS))]);
-
 pub(crate) const DESCRIBE_ACLS: Shape = Struct(&[
     field("resource_type_filter", INT8),
     field("resource_name_filter", Text),

@@ -1,10 +1,12 @@
 //! The body of each served request, over the versions that are served.
 
 mod admin;
+mod cluster;
 mod groups;
 mod records;
 
 pub(crate) use self::admin::*;
+pub(crate) use self::cluster::*;
 pub(crate) use self::groups::*;
 pub(crate) use self::records::*;
 use super::Shape::{self, Array, Blob, Fixed, Optional, Struct, Text};

@@ -1,0 +1,92 @@
+//! `skidway dev`.
+
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use skidway_client::{Connection, request};
+
+use crate::rig::{Client, Finished, assert_mentions, scratch_dir, skidway, wait_until};
+
+fn dev(dir: &Path, nodes: usize) -> Command {
+    let mut command = skidway();
+    command.args(["dev", "--port", "0", "--nodes", &nodes.to_string(), "--dir"]).arg(dir);
+    command.args(["--override", "skidway.journal.bytes=4194304"]);
+    command
+}
+
+/// Killed when dropped.
+struct Running {
+    child: Child,
+    addresses: Vec<String>,
+}
+
+impl Running {
+    fn start(mut command: Command) -> Self {
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let (mut running, mut line) = (Self { child, addresses: Vec::new() }, String::new());
+        BufReader::new(running.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let list = line.trim_end().strip_prefix("ready bootstrap=").expect("a ready line");
+        running.addresses = list.split(',').map(str::to_owned).collect();
+        running
+    }
+
+    fn client(&self, index: usize) -> Client {
+        Client(Connection::connect(self.addresses[index].parse::<SocketAddr>().unwrap()).unwrap())
+    }
+
+    fn node_pids(&self) -> Vec<String> {
+        let pid = self.child.id();
+        let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+        children.split_whitespace().map(str::to_owned).collect()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// Nobody may have waited for it yet.
+fn has_ended(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
+}
+
+#[test]
+fn a_cluster_grows_keeps_its_data_and_ends_with_the_command() {
+    let dir = scratch_dir();
+    let mut first = Running::start(dev(dir.path(), 1));
+    first.client(0).ask(&request::create_topic("kept", 1, &[]));
+    let pids = first.node_pids();
+    kill_process(Pid::from_child(&first.child), Signal::INT).unwrap();
+    assert!(first.child.wait().unwrap().success());
+    assert!(pids.len() == 1 && has_ended(&pids[0]));
+
+    let second = Running::start(dev(dir.path(), 3));
+    assert_eq!(second.client(2).topic_names(), ["kept"]);
+    let pids = second.node_pids();
+    assert_eq!(pids.len(), 3);
+    drop(second);
+    wait_until("the nodes have followed the killed command", || {
+        pids.iter().all(|it| has_ended(it))
+    });
+
+    let fewer = Finished::running(&mut dev(dir.path(), 2));
+    assert_eq!(fewer.code, Some(1));
+    assert_mentions(&fewer.everything_printed(), &["more than 2 nodes"]);
+}
+
+#[test]
+fn a_node_that_cannot_start_ends_the_command_with_its_reason() {
+    let dir = scratch_dir();
+    let finished =
+        Finished::running(dev(dir.path(), 2).args(["--override", "num.partitions=many"]));
+    assert_eq!(finished.code, Some(1));
+    assert_mentions(
+        &finished.everything_printed(),
+        &["num.partitions=many", "before the cluster was ready"],
+    );
+}

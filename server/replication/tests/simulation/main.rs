@@ -1,0 +1,71 @@
+//! The real controller, replication and storage, on simulated machines, disks and sockets. One seed
+//! decides the settings, the load and every fault. Only Raft is left out: the controller here is one
+//! that commits in order, is sometimes away, and gets its messages late or never.
+//!
+//! `SKIDWAY_SEEDS` sets how many seeds run, and `SKIDWAY_SEED` the first. With only that, one runs
+//! and tells its story.
+
+mod broker;
+mod clients;
+mod controller;
+mod faults;
+mod history;
+mod network;
+mod node;
+mod settings;
+mod verdict;
+mod world;
+
+use std::ops::Range;
+use std::{env, panic, thread};
+
+use self::world::{Scenario, Tally, simulate};
+
+const THREADS: u64 = 2;
+
+fn seeds() -> Range<u64> {
+    let number = |name| env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    match (number("SKIDWAY_SEED"), number("SKIDWAY_SEEDS")) {
+        (Some(seed), None) => {
+            tracing_subscriber::fmt().without_time().with_ansi(false).with_test_writer().init();
+            seed..seed + 1
+        }
+        (first, count) => first.unwrap_or(0)..first.unwrap_or(0) + count.unwrap_or(200),
+    }
+}
+
+#[test]
+fn nothing_acknowledged_is_lost_and_the_cluster_heals() {
+    let seeds = seeds();
+    let run = |seed| panic::catch_unwind(|| simulate(Scenario::new(seed))).map_err(|_| seed);
+    let outcomes = thread::scope(|scope| {
+        let share = |thread| seeds.clone().filter(move |seed| seed % THREADS == thread);
+        let start = |thread| scope.spawn(move || Vec::from_iter(share(thread).map(run)));
+        let threads = Vec::from_iter((0..THREADS).map(start));
+        Vec::from_iter(threads.into_iter().flat_map(|thread| thread.join().unwrap()))
+    });
+    let failed = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.as_ref().err()));
+    assert!(failed.is_empty(), "run these with SKIDWAY_SEED: {failed:?}");
+
+    let mut total = Tally::new();
+    for (event, count) in outcomes.into_iter().flatten().flatten() {
+        *total.entry(event).or_default() += count;
+    }
+    println!("{total:#?}");
+    if seeds.end - seeds.start >= 100 {
+        for event in ["acknowledged", "duplicate", "log replaced", "moved", "rot", "doubted by all"]
+        {
+            assert!(total.contains_key(event), "no seed came to this: {event}");
+        }
+    }
+}
+
+#[test]
+fn a_broker_that_trusts_its_logs_after_any_restart_is_found_out() {
+    let loses_records = |seed| {
+        let scenario = Scenario { needs_proof: false, ..Scenario::new(seed) };
+        let Err(panic) = panic::catch_unwind(|| simulate(scenario)) else { return false };
+        panic.downcast::<String>().unwrap().contains("lacks committed records")
+    };
+    assert!((0..100).any(loses_records));
+}

@@ -1,0 +1,240 @@
+//! Replaces damaged records with another replica's.
+//!
+//! The segment is written afresh, from its own sound batches and the copies, and then swapped in as
+//! a cleaned one is. So a crash leaves it either as it was or whole.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use futures_lite::future;
+
+use super::clean::transfer::{Sink, Throttle};
+use super::copy::check_copy;
+use super::scrub::{Step, Walk};
+use super::{CopyError, Log};
+use crate::batch::{Header, NO_TIMESTAMP, batches};
+use crate::compaction::Draft;
+use crate::files::Handle;
+use crate::partition::{Bounds, Segment};
+use crate::runtime::until;
+use crate::{BytePosition, Error, Offset, Result};
+
+const WRITE_BYTES: u64 = 128 << 10;
+
+/// What another replica's log gives for one offset.
+#[derive(Clone, Debug)]
+pub struct Copies {
+    /// Whole batches end to end, as from [`Log::read_appended`].
+    pub batches: Bytes,
+    /// [`Log::cleaned_before`] as it was before that read, and [`Log::erased_before`] after it.
+    pub cleaned_before: Offset,
+    pub erased_before: Offset,
+}
+
+/// The segment that was being repaired is as it was.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RepairError {
+    #[error("no replica gave the batch at offset {0}")]
+    Unavailable(Offset),
+    #[error("the other replica's batch at offset {0} is not one that this log had")]
+    Diverges(Offset),
+    #[error("the replicas are compacted too differently at offset {0}: a deleted key could return")]
+    CompactedApart(Offset),
+    #[error(transparent)]
+    Copy(#[from] CopyError),
+    #[error(transparent)]
+    Storage(#[from] Error),
+}
+
+/// One segment, as it is written afresh.
+struct Rewrite<'a> {
+    log: &'a Log,
+    /// As they were at the start.
+    bounds: Bounds,
+    draft: Draft,
+    sink: Sink<'a>,
+    /// The size of the draft when the sink last had it.
+    written: BytePosition,
+    /// The offset after the draft's last batch.
+    end: Offset,
+    /// Where the copies may bring back records that this log had compacted away.
+    first_dirty: Offset,
+    erased_before: Offset,
+}
+
+impl Log {
+    /// Repairs each segment that has [damage](Self::damage), oldest first, while the log goes on
+    /// serving. `fetch` asks another replica for the batches from an offset on, and must give up in
+    /// its own time: this future may not be dropped before it ends.
+    pub async fn repair(
+        self: &Rc<Self>,
+        mut fetch: impl AsyncFnMut(Offset) -> Option<Copies>,
+    ) -> Result<(), RepairError> {
+        let _in_use = self.enter().await?;
+        let _reshaping = self.reshaping.lock().await;
+        let mut next = Offset(0);
+        while let Some(damage) = self.damage().into_iter().find(|damage| damage.end > next) {
+            let offsets = self.seal(damage.start.max(next)).await?;
+            next = offsets.end;
+            let file = self.dir.cleaned(self.next_swap());
+            let (repaired, first_dirty, erased_before) = match self
+                .rewrite(&file, offsets.clone(), &mut fetch)
+                .await
+            {
+                Ok(rewritten) => rewritten,
+                Err(error) => return self.discard(&file).await.map_err(From::from).and(Err(error)),
+            };
+            if first_dirty < self.cleaned_before() {
+                self.change_bounds(|bounds| bounds.first_dirty = first_dirty).await?;
+            }
+            // The swap needs a file to replace, and this one may be what is missing.
+            self.dir.records(offsets.start).write(BytePosition(0), Vec::new()).await?;
+            self.swap(repaired, offsets.end, erased_before).await?;
+            let (from, until) = (offsets.start, offsets.end);
+            tracing::info!(dir = ?self.dir.path(), %from, %until, "repaired a segment from another replica");
+        }
+        Ok(())
+    }
+
+    /// Gives the offsets of the segment that holds `offset`, once that takes no more appends.
+    async fn seal(self: &Rc<Self>, offset: Offset) -> Result<Range<Offset>> {
+        self.check_appendable()?;
+        let offsets = {
+            let summary = &mut self.state.borrow_mut().summary;
+            if offset >= summary.active().base {
+                summary.roll(summary.end());
+            }
+            summary.segment(offset).base..summary.end_of_segment(offset)
+        };
+        if offsets.end > self.state.borrow().sealed_before {
+            self.checkpoint_with_swaps(0).await?;
+        }
+        Ok(offsets)
+    }
+
+    /// Gives the new segment, and the log's first dirty offset and `erased_before` with it.
+    async fn rewrite(
+        &self,
+        file: &Handle,
+        offsets: Range<Offset>,
+        fetch: &mut impl AsyncFnMut(Offset) -> Option<Copies>,
+    ) -> Result<(Segment, Offset, Offset), RepairError> {
+        let throttle = Throttle::new(self, f64::MAX);
+        let mut rewrite = Rewrite::new(self, offsets.start, Sink::new(&throttle, file));
+        let mut walk = Walk::new(self, offsets.start);
+        let lost = loop {
+            match walk.step().await? {
+                Step::Sound { lost, header, bytes } => {
+                    rewrite.copy(lost, fetch).await?;
+                    rewrite.push(&header, &bytes).await?;
+                }
+                Step::End { lost } => break lost,
+                Step::Misnumbered => {
+                    rewrite = Rewrite::new(self, offsets.start, Sink::new(&throttle, file));
+                    break offsets.clone();
+                }
+            }
+        };
+        rewrite.copy(lost, fetch).await?;
+        Ok(rewrite.finish(offsets.end).await?)
+    }
+}
+
+impl<'a> Rewrite<'a> {
+    fn new(log: &'a Log, base: Offset, sink: Sink<'a>) -> Self {
+        let mut draft = Draft::new(base, log.settings().index_interval_bytes);
+        draft.latest_ms = log.state.borrow().summary.segment(base).latest_ms();
+        let (bounds, written) = (log.bounds(), BytePosition(0));
+        let Bounds { first_dirty, erased_before, .. } = bounds;
+        Self { log, bounds, draft, sink, written, end: base, first_dirty, erased_before }
+    }
+
+    async fn push(&mut self, header: &Header, bytes: &[u8]) -> Result<()> {
+        self.draft.push(bytes);
+        self.end = header.next_offset();
+        if self.draft.segment.size.0 - self.written.0 >= WRITE_BYTES {
+            self.written = self.draft.segment.size;
+            self.sink.write(self.draft.take_blocks()).await?;
+        }
+        Ok(())
+    }
+
+    /// Adds the other replica's batches in `lost`, but for those that are deleted here.
+    async fn copy(
+        &mut self,
+        lost: Range<Offset>,
+        fetch: &mut impl AsyncFnMut(Offset) -> Option<Copies>,
+    ) -> Result<(), RepairError> {
+        // The other's first batch may begin before the log's start, though not before `lost`.
+        let (mut end, mut wanted) = (lost.start, lost.start.max(self.bounds.start));
+        while wanted < lost.end {
+            let ended = until(&self.log.moved, || self.log.check().is_err().then_some(None));
+            let copies = future::or(ended, fetch(wanted)).await;
+            self.log.check()?;
+            let copies = copies.ok_or(RepairError::Unavailable(wanted))?;
+            self.compare_compaction(&copies, wanted..lost.end)?;
+            for batch in batches(&copies.batches) {
+                let batch = batch.map_err(CopyError::from)?;
+                let header = check_copy(batch, end)?;
+                let Header { base_offset, leader_epoch, .. } = header;
+                if base_offset > end.max(wanted) && !self.may_have_gaps(&copies) {
+                    return Err(CopyError::Misplaced { base_offset, end }.into());
+                }
+                if base_offset < lost.end && !header.is_filler() {
+                    let epoch = self.log.state.borrow().summary.epochs.at(base_offset);
+                    if header.next_offset() > lost.end || epoch != Some(leader_epoch) {
+                        return Err(RepairError::Diverges(base_offset));
+                    }
+                    self.push(&header, batch.bytes()).await?;
+                }
+                end = header.next_offset();
+                if end >= lost.end {
+                    break;
+                }
+            }
+            if end <= wanted {
+                return Err(RepairError::Unavailable(wanted));
+            }
+            wanted = end;
+        }
+        Ok(())
+    }
+
+    fn may_have_gaps(&self, copies: &Copies) -> bool {
+        let was_cleaned = self.bounds.first_dirty.max(copies.cleaned_before) > Offset(0);
+        was_cleaned || self.log.settings().compaction.is_some()
+    }
+
+    /// Refuses to bring together a value that one log still has and the other's lack of its tombstone.
+    fn compare_compaction(
+        &mut self,
+        copies: &Copies,
+        lost: Range<Offset>,
+    ) -> Result<(), RepairError> {
+        let ours = &self.bounds;
+        let erased_there = copies.erased_before.min(lost.end);
+        if erased_there > lost.start.max(ours.first_dirty)
+            || ours.erased_before > lost.start.max(copies.cleaned_before)
+        {
+            return Err(RepairError::CompactedApart(lost.start));
+        }
+        if erased_there > lost.start {
+            self.erased_before = self.erased_before.max(erased_there);
+        }
+        self.first_dirty = self.first_dirty.min(lost.start.max(copies.cleaned_before));
+        Ok(())
+    }
+
+    /// Like a cleaned segment, it must end with a batch.
+    async fn finish(mut self, end: Offset) -> Result<(Segment, Offset, Offset)> {
+        if self.end < end {
+            let epoch = self.log.state.borrow().summary.epochs.at(end + -1).unwrap_or_default();
+            self.draft.push(&Header::filler(end + -1..end, epoch, NO_TIMESTAMP).encode());
+        }
+        let (segment, rest) = self.draft.finish();
+        self.sink.write(rest).await?;
+        self.sink.finish().await?;
+        Ok((segment, self.first_dirty, self.erased_before))
+    }
+}

@@ -80,7 +80,7 @@ impl Broker {
         self.restart()
     }
 
-    pub(crate) fn crash(&mut self) -> Result<()> {
+    pub fn crash(&mut self) -> Result<()> {
         self.process.ensure_running()?;
         self.process.kill()
     }

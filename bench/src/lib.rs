@@ -3,6 +3,7 @@
 //! A broker is known only by its process and its wire protocol, so both are treated alike.
 
 mod broker;
+mod closed_loop;
 pub mod compare;
 pub mod cores;
 pub mod disk;
@@ -26,6 +27,7 @@ mod seats;
 mod skidway;
 mod threads;
 pub mod topic;
+pub mod transactions;
 pub mod wait;
 pub mod workload;
 

@@ -8,7 +8,7 @@ use skidway_bench::offsets::{commits, reload};
 use skidway_bench::options::{Setting, setting};
 use skidway_bench::resilience::{endure, failover, idle};
 use skidway_bench::{
-    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, run, wait,
+    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, run, transactions, wait,
 };
 
 #[global_allocator]
@@ -30,6 +30,8 @@ enum Command {
     Cores(cores::Options),
     /// Compares an OffsetCommit with a Produce of one record, on each broker
     Commits(commits::Options),
+    /// Times the commits of transactional producers, on each broker
+    Transactions(transactions::Options),
     /// Times the loading of committed offsets after kill -9, as their history grows
     Reload(reload::Options),
     /// Kills each of three nodes under Kafka's own producer, and times how long writes stop
@@ -67,6 +69,7 @@ fn main() -> Result<()> {
         Command::Journal(options) => journal::run(&options)?,
         Command::Cores(options) => cores::run(&options)?,
         Command::Commits(options) => commits::run(&options)?,
+        Command::Transactions(options) => transactions::run(&options)?,
         Command::Reload(options) => reload::run(&options)?,
         Command::Failover(options) => failover::run(&options)?,
         Command::Endure(options) => endure::run(&options)?,

@@ -55,7 +55,7 @@ impl Process {
     }
 
     /// Sends SIGKILL, and waits until the process is gone.
-    pub(crate) fn kill(&mut self) -> Result<()> {
+    pub fn kill(&mut self) -> Result<()> {
         self.child.kill()?;
         Ok(self.child.wait().map(drop)?)
     }

@@ -166,7 +166,7 @@ impl<Report: FnMut(Finding<'_>)> Inspector<Report> {
         if recorded.zip(digest).is_some_and(|(segment, digest)| segment.digest != digest) {
             return Err(Error::damaged(records.path(), BytePosition(0), Digest::MISMATCH));
         }
-        for (segment, kind) in recorded.into_iter().flat_map(|s| IndexKind::BOTH.map(|k| (s, k))) {
+        for (segment, kind) in recorded.into_iter().flat_map(|s| IndexKind::ALL.map(|k| (s, k))) {
             if dir.load_index(base, kind, segment.index(kind)).await?.is_none() {
                 (self.report)(Finding::Rebuildable(dir.index_file(base, kind).path()));
             }

@@ -32,11 +32,11 @@ pub use error::{Error, Result};
 pub use files::FileLimits;
 pub use inspect::{Finding, inspect};
 pub use log::{
-    AppendError, Batches, Copies, CopyError, Found, Limit, Log, MAX_BATCH_BYTES, ReadError,
-    Receipt, RepairError, Watch,
+    AppendError, Batches, Copies, CopyError, Found, Limit, Log, MAX_BATCH_BYTES, MarkerHold,
+    ReadError, Receipt, RepairError, Watch,
 };
 pub use names::{arrival_dir_name, partition_dir_name};
-pub use partition::PartitionId;
+pub use partition::{Aborted, OpenTransaction, PartitionId};
 pub use runtime::Runtime;
 pub use settings::{
     CleanerSettings, Compaction, Durability, LogSettings, Retention, ScrubSettings, ShardSettings,

@@ -7,7 +7,7 @@
 //! <topic>-<partition>/
 //!     identity.skidway
 //!     checkpoint-0.skidway, checkpoint-1.skidway
-//!     <base offset>.log, .index, .timeindex
+//!     <base offset>.log, .index, .timeindex, .txnindex
 //!     cleaned-<swap>.skidway     a segment that the cleaner is writing
 //!     replaced.skidway           one that it is removing
 //! ```
@@ -24,6 +24,7 @@ pub(crate) const REPLACED: &str = "replaced.skidway";
 pub(crate) const RECORDS: &str = "log";
 pub(crate) const OFFSET_INDEX: &str = "index";
 pub(crate) const TIME_INDEX: &str = "timeindex";
+pub(crate) const ABORT_INDEX: &str = "txnindex";
 
 /// The name of a partition's directory. Kafka's rules for a topic's name make it one component.
 pub fn partition_dir_name(topic: &str, partition: i32) -> String {
@@ -84,7 +85,8 @@ pub(crate) fn segment(dir: &Path, base: Offset, extension: &str) -> PathBuf {
 /// The base offset and the extension of one of a segment's files.
 pub(crate) fn parse_segment(name: &str) -> Option<(Offset, &str)> {
     let (base, extension) = name.split_once('.')?;
-    let ours = base.len() == 20 && [RECORDS, OFFSET_INDEX, TIME_INDEX].contains(&extension);
+    let ours =
+        base.len() == 20 && [RECORDS, OFFSET_INDEX, TIME_INDEX, ABORT_INDEX].contains(&extension);
     let base = base.parse::<u64>().ok()?.try_into().ok()?;
     ours.then_some((Offset(base), extension))
 }

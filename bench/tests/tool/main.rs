@@ -258,6 +258,16 @@ fn commits_are_compared_with_produces_in_both_modes() {
 }
 
 #[test]
+fn transactions_are_timed_in_both_modes() {
+    let dir = scratch();
+    let arguments = ["transactions", "--only", "skidway", "--clients", "3", "--duration", "100ms"];
+    let section = section_from(on_rig(&arguments, dir.path()), "transactions");
+    for mode in ["timed", "synced"] {
+        assert!(section.contains(&format!("| {mode} | 3 | Skidway |")), "{section}");
+    }
+}
+
+#[test]
 fn offsets_are_reloaded_after_a_kill_at_each_history() {
     let dir = scratch();
     let mut command = on_rig(&["reload", "--only", "skidway"], dir.path());

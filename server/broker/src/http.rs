@@ -1,5 +1,6 @@
 //! `/metrics` and `/ready`, served from the main thread.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,10 +14,12 @@ use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use skidway_storage::Runtime;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use crate::metrics::Latencies;
+use crate::core::Core;
+use crate::metrics::Metrics;
 use crate::node::{Node, Phase};
 
 /// Any more wait, so that they cannot take the descriptors that logs need.
@@ -43,10 +46,15 @@ pub(crate) async fn serve_routes(routes: Router, mut listener: TcpListener) {
 }
 
 async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {
-    let mut merged = Latencies::default();
+    let mut merged = Metrics::default();
     for core in &node.cores {
-        if let Ok(latencies) = core.ask(async |core| core.latencies.borrow().clone()).await {
-            merged.merge(&latencies);
+        let measure = async |core: Rc<Core>| {
+            let age_ms = core.open_since_ms().map_or(0, |it| core.executor.wall_clock_ms() - it);
+            (core.latencies.borrow().clone(), age_ms)
+        };
+        if let Ok((latencies, age_ms)) = core.ask(measure).await {
+            merged.latencies.merge(&latencies);
+            merged.oldest_transaction_ms = merged.oldest_transaction_ms.max(age_ms);
         }
     }
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], merged.to_string())

@@ -1,4 +1,4 @@
-//! Latencies since the start, in microseconds. Each core records its own, and a scrape merges them.
+//! What `/metrics` shows. Latencies are since the start, in microseconds. Each core records its own, and a scrape merges them.
 
 use std::fmt;
 use std::time::Duration;
@@ -9,6 +9,12 @@ const QUANTILES: [f64; 4] = [0.5, 0.99, 0.999, 1.0];
 
 /// Anything longer is recorded as this.
 const MAX_MICROS: u64 = 3_600_000_000;
+
+#[derive(Default)]
+pub(crate) struct Metrics {
+    pub(crate) latencies: Latencies,
+    pub(crate) oldest_transaction_ms: i64,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Latencies {
@@ -63,6 +69,15 @@ impl Latencies {
 }
 
 /// Prometheus's text format.
+impl fmt::Display for Metrics {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = "skidway_oldest_open_transaction_age_seconds";
+        let help = "In the partitions that this broker leads, or 0 if none is open.";
+        write!(out, "{}# HELP {name} {help}\n# TYPE {name} gauge\n", self.latencies)?;
+        writeln!(out, "{name} {}", self.oldest_transaction_ms as f64 / 1000.0)
+    }
+}
+
 impl fmt::Display for Latencies {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.produce.write(out, "produce", "From reading a Produce request to its reply.")?;

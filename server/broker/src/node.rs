@@ -34,7 +34,7 @@ pub(crate) struct Node {
     pub(crate) view: watch::Sender<View>,
     pub(crate) phase: watch::Sender<Phase>,
     /// What is left of the block that the quorum last gave this process.
-    pub(crate) producer_ids: Mutex<Range<i64>>,
+    producer_ids: Mutex<Range<i64>>,
     pub(crate) sessions: SessionLimits,
     pub(crate) throttles: Arc<Throttles>,
     pub(crate) main_thread: Handle,
@@ -69,6 +69,15 @@ impl Node {
     /// It is dropped once the broker has stopped serving.
     pub(crate) fn send(&self, errand: Errand) {
         drop(self.errands.send(errand));
+    }
+
+    /// Ids come in blocks that the quorum has recorded, so none is given twice, whatever crashes.
+    pub(crate) async fn producer_id(&self) -> Option<i64> {
+        let mut block = self.producer_ids.lock().await;
+        if block.is_empty() {
+            *block = self.quorum.allocate_producer_ids().await.ok()?.reply;
+        }
+        block.next()
     }
 
     pub(crate) fn settings_in(&self, image: &Image) -> LiveSettings {

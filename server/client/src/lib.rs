@@ -14,6 +14,7 @@ mod error;
 pub mod group;
 mod partitioner;
 pub mod request;
+mod transactor;
 pub mod wire;
 
 pub use cluster::{Cluster, Failure, TopicPartition};
@@ -21,4 +22,5 @@ pub use connection::{Connection, DEFAULT_TIMEOUT, MAX_RESPONSE_BYTES};
 pub use error::Error;
 pub use partitioner::partition_for_key;
 pub use request::Topic;
+pub use transactor::Transactor;
 pub use wire::Pending;

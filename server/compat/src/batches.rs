@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use skidway_client::Transactor;
 use skidway_storage::batch::{Builder, Codec, HEADER_BYTES};
 
 /// Where the fields of a batch's header start.
@@ -47,6 +48,11 @@ pub(crate) fn plain() -> Bytes {
 pub(crate) fn sequenced(producer: i64, epoch: i16, sequence: i32) -> Bytes {
     let batch = Builder::new(Codec::None).producer(producer, epoch, sequence);
     batch.record(2, None, Some(b"v")).record(4, None, Some(b"v")).build()
+}
+
+/// [`sequenced`], in a transaction.
+pub(crate) fn transactional(writer: &Transactor, sequence: i32) -> Bytes {
+    flagged(&sequenced(writer.producer_id.0, writer.epoch, sequence), TRANSACTIONAL)
 }
 
 /// One record whose value is this many zeros.

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use ureq::Agent;
 use crate::Test;
 use crate::batches::{at_times, now_ms};
 use crate::group::Group;
-use crate::rig::{Rig, eventually, with_log};
+use crate::rig::{Rig, eventually, free_address, with_log};
 
 const GROUP: &str = "watched";
 /// A server that is starting may accept a connection and never answer. It is then asked again.
@@ -151,8 +151,4 @@ fn wait_for_reply(
     let reply = || server.ensure_running().map(|()| ask());
     let wanted = |reply: &io::Result<String>| reply.as_ref().is_ok_and(|text| text.contains(words));
     eventually(&format!("{words:?} from {address}"), reply, wanted).map(drop)
-}
-
-fn free_address() -> Result<SocketAddr> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }

@@ -3,6 +3,7 @@
 //! They need Go, Java, Node.js and Python, so they are a program of their own and no part of
 //! `cargo test`. The script `run` fetches the clients and starts it.
 
+mod applications;
 mod batches;
 mod burrow;
 mod clients;
@@ -51,7 +52,8 @@ fn main() -> Result<ExitCode> {
         .chain(clients::tests())
         .chain(tools::tests())
         .chain(segments::tests())
-        .chain(burrow::tests());
+        .chain(burrow::tests())
+        .chain(applications::tests());
     let trials = tests.map(|(name, test)| {
         let rig = Arc::clone(&rig);
         Trial::test(name, move || test(&rig).map_err(|error| format!("{error:#}").into()))

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::fmt::Debug;
 use std::io::{Seek, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
@@ -21,9 +22,13 @@ const SETTINGS: &[(&str, &str)] = &[
     ("group.consumer.assignment.interval.ms", "0"),
     ("group.consumer.heartbeat.interval.ms", "200"),
     ("group.consumer.min.heartbeat.interval.ms", "200"),
+    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "200"),
 ];
 /// So that requests cross between cores on any machine.
 const TWO_CORES: (&str, &str) = ("skidway.cores", "2");
+
+/// The programs in other languages.
+pub(crate) const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/clients");
 
 /// Only a hung program takes this long, however busy the machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
@@ -79,11 +84,27 @@ impl Rig {
 
     /// Three nodes under test. A busy machine is not to pass for a dead node.
     pub(crate) fn start_cluster(&self) -> Result<Vec<Broker>> {
-        let patient = ("broker.session.timeout.ms", "60000");
+        self.start_cluster_with(&[("broker.session.timeout.ms", "60000")])
+    }
+
+    pub(crate) fn start_cluster_with(&self, settings: &[(&str, &str)]) -> Result<Vec<Broker>> {
         match self.control {
-            true => self.kafka.start_cluster(3, &self.launch(&[patient])),
-            false => Skidway::find()?.start_cluster(3, &self.launch(&[patient, TWO_CORES])),
+            true => self.kafka.start_cluster(3, &self.launch(settings)),
+            false => {
+                Skidway::find()?.start_cluster(3, &self.launch(&[&[TWO_CORES], settings].concat()))
+            }
         }
+    }
+
+    /// `java` with the compiled programs of `clients/java` on its class path.
+    pub(crate) fn java(&self, class: &str) -> Command {
+        let (mut java, built) = (self.kafka.java(), self.built.display());
+        java.env(
+            "CLASSPATH",
+            format!("{built}/classes:{}:{built}/streams/*", self.kafka.class_path()),
+        );
+        java.args(["-Dfile.encoding=UTF-8", class]);
+        java
     }
 
     fn launch(&self, settings: &[(&str, &str)]) -> Launch {
@@ -137,4 +158,8 @@ pub(crate) fn eventually<T: Debug>(
         Ok(last.take_if(|seen| wanted(seen)))
     });
     seen.map_err(|error| anyhow!("{error:#}\nLast seen: {last:?}"))
+}
+
+pub(crate) fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }

@@ -22,6 +22,7 @@ mod settings;
 mod source;
 mod table;
 mod topic;
+mod transactions;
 mod value;
 
 pub use crate::address::Address;
@@ -40,6 +41,7 @@ pub use crate::settings::Settings;
 pub use crate::source::{Origin, Sources};
 pub use crate::table::{Scope, Setting, StandIn, Support, table};
 pub use crate::topic::{CleanupPolicy, Compression, Flush, TimestampType, TopicSettings};
+pub use crate::transactions::TransactionSettings;
 pub use crate::value::{Secret, Value, printable};
 
 #[derive(Debug)]

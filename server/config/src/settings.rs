@@ -15,6 +15,7 @@ use crate::replication::ReplicationSettings;
 use crate::report::Findings;
 use crate::resolve::{Assignment, Values};
 use crate::topic::TopicSettings;
+use crate::transactions::TransactionSettings;
 use crate::value::{Lookup, Value, printable};
 
 /// Each field is named after its setting, which `docs/settings.md` describes.
@@ -34,6 +35,7 @@ pub struct Settings {
     pub default_replication_factor: i16,
     pub producer_id_expiration: Duration,
     pub groups: GroupSettings,
+    pub transactions: TransactionSettings,
     pub replication: ReplicationSettings,
 
     pub log_initial_task_delay: Duration,
@@ -97,6 +99,7 @@ impl Settings {
             default_replication_factor: values.integer("default.replication.factor"),
             producer_id_expiration: values.milliseconds("producer.id.expiration.ms"),
             groups: GroupSettings::new(&values, findings),
+            transactions: TransactionSettings::new(&values),
             replication: ReplicationSettings::new(&values, findings),
 
             log_initial_task_delay: values.milliseconds("log.initial.task.delay.ms"),

@@ -8,11 +8,12 @@ use fastrand::Rng;
 use skidway_config::GroupSettings;
 
 use crate::group::Group;
+use crate::record::Record;
 use crate::turn::Turn;
 use crate::{
     Answer, Caller, Commit, ConsumerDescription, Description, Error, Heartbeat, Join, Joined,
-    Listing, MAX_COORDINATOR_BYTES, MemberRef, Now, Output, Refusal, Result, Standing, Sync, Text,
-    Ticket, TopicOffsets,
+    Listing, MAX_COORDINATOR_BYTES, MemberRef, Now, Output, Producer, Refusal, Result, Standing,
+    Sync, Text, Ticket, TopicOffsets,
 };
 
 /// Waking a group looks at all its members, so many deaths in a row share wakings.
@@ -30,9 +31,13 @@ pub struct Coordinator {
     sweep_at: i64,
     /// Where the sweep under way has got to.
     swept: Bound<Text>,
+    senders: Senders,
     bytes: usize,
     output: Output,
 }
+
+/// The groups to which each producer has sent offsets in its open transaction.
+pub(crate) type Senders = BTreeMap<i64, BTreeSet<Text>>;
 
 #[derive(Default)]
 struct Slot {
@@ -43,6 +48,7 @@ struct Slot {
 impl Coordinator {
     pub(crate) fn new(
         groups: BTreeMap<Text, Group>,
+        senders: Senders,
         settings: GroupSettings,
         seed: u64,
         now: Now<'_>,
@@ -54,6 +60,7 @@ impl Coordinator {
                 .into_iter()
                 .map(|(id, group)| (id, Slot { group, wake_at: None }))
                 .collect(),
+            senders,
             alarms: BTreeSet::new(),
             sweep_at: now.steady_ms.saturating_add(settings.offsets_retention_check_interval_ms),
             swept: Bound::Unbounded,
@@ -147,6 +154,41 @@ impl Coordinator {
         commit: Commit,
     ) -> Result<Vec<Result<()>>> {
         self.visit(now, group, |group, turn| group.commit(turn, commit))
+    }
+
+    /// Like [`Self::commit`], but the offsets count only once the transaction commits. The output
+    /// must be taken just before and just after.
+    pub fn commit_in_transaction(
+        &mut self,
+        now: Now<'_>,
+        group: &Text,
+        producer: Producer,
+        commit: Commit,
+    ) -> Result<Vec<Result<()>>> {
+        self.output.producer = Some(producer);
+        let outcomes = self.commit(now, group, commit);
+        if !self.output.entries.is_empty() {
+            self.senders.entry(producer.id).or_default().insert(group.clone());
+        }
+        outcomes
+    }
+
+    /// For a marker that the caller has just appended.
+    pub fn end_transaction(&mut self, now: Now<'_>, producer_id: i64, commits: bool) {
+        for id in self.senders.remove(&producer_id).unwrap_or_default() {
+            self.visit(now, &id, |group, _| group.offsets.apply_marker(&id, producer_id, commits));
+        }
+    }
+
+    /// Records the deletion of an offset that cannot exist. Only the latest coordinator can commit that.
+    pub fn prove_lead(&mut self) {
+        let nothing = Record::Offset { topic: Text::default(), partition: -1, committed: None };
+        self.output.entries.push(nothing.encode(""));
+    }
+
+    /// Whether an open transaction may yet change this offset.
+    pub fn is_pending(&self, group: &str, topic: &Text, partition: i32) -> bool {
+        self.group(group).is_some_and(|group| group.offsets.is_pending(topic, partition))
     }
 
     /// With no topics given, all that have an offset.

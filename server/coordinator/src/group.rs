@@ -33,13 +33,17 @@ impl Group {
         commit: Commit,
     ) -> Result<Vec<Result<()>>> {
         let is_new = self.is_blank();
+        let is_transactional = turn.output.producer.is_some();
         if is_new && commit.caller.generation >= 0 {
-            return Err(match commit.caller.knows_member_epochs {
+            return Err(match commit.caller.knows_member_epochs && !is_transactional {
                 true => Error::GroupIdNotFound,
                 false => Error::IllegalGeneration,
             });
         }
-        self.membership.admit_commit(turn, &commit)?;
+        match self.membership.admit_commit(turn, &commit) {
+            Err(Error::StaleMemberEpoch) if is_transactional => Err(Error::IllegalGeneration),
+            outcome => outcome,
+        }?;
         let outcomes = self.offsets.commit(turn, commit);
         if is_new && self.offsets.is_empty() {
             // Only an offset that is stored makes a group.

@@ -6,6 +6,7 @@ use skidway_config::GroupSettings;
 
 use crate::classic::ClassicGroup;
 use crate::consumer::StoredGroup;
+use crate::coordinator::Senders;
 use crate::group::Group;
 use crate::membership::Membership;
 use crate::record::Record;
@@ -15,6 +16,7 @@ use crate::{Coordinator, Entry, Now, Text, Unreadable};
 pub struct Loader {
     groups: BTreeMap<Text, Group>,
     consumer_groups: BTreeMap<Text, StoredGroup>,
+    senders: Senders,
 }
 
 impl Loader {
@@ -40,6 +42,31 @@ impl Loader {
         Ok(())
     }
 
+    /// For an entry in a transaction, which can only be an offset.
+    pub fn replay_pending(
+        &mut self,
+        producer_id: i64,
+        entry: Entry<&[u8]>,
+    ) -> Result<(), Unreadable> {
+        if let Some((id, Record::Offset { topic, partition, committed: Some(offset) })) =
+            Record::decode(entry)?
+        {
+            self.senders.entry(producer_id).or_default().insert(id.into());
+            change(&mut self.groups, id, Group::is_blank, |group| {
+                group.offsets.apply_pending(id, (topic, partition), producer_id, offset)
+            });
+        }
+        Ok(())
+    }
+
+    pub fn replay_marker(&mut self, producer_id: i64, commits: bool) {
+        for id in self.senders.remove(&producer_id).unwrap_or_default() {
+            change(&mut self.groups, &id, Group::is_blank, |group| {
+                group.offsets.apply_marker(&id, producer_id, commits)
+            });
+        }
+    }
+
     /// `seed` is for members' ids, so no two coordinators may share one. There may be output.
     pub fn finish(mut self, settings: GroupSettings, seed: u64, now: Now<'_>) -> Coordinator {
         for (id, stored) in self.consumer_groups {
@@ -48,7 +75,7 @@ impl Loader {
                     Membership::Consumer(Box::new(group));
             }
         }
-        Coordinator::new(self.groups, settings, seed, now)
+        Coordinator::new(self.groups, self.senders, settings, seed, now)
     }
 }
 

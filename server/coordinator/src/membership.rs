@@ -193,7 +193,11 @@ impl Membership {
     }
 
     pub(crate) fn admit_commit(&mut self, turn: &mut Turn<'_>, commit: &Commit) -> Result<()> {
+        let Caller { member, generation, .. } = &commit.caller;
+        let is_anonymous = *generation < 0 && member.id.is_empty() && member.instance_id.is_none();
         match self {
+            // Before KIP-447, a producer said nothing of its consumer.
+            _ if is_anonymous && turn.output.producer.is_some() && !self.is_empty() => Ok(()),
             Self::Classic(group) => group.admit_commit(turn, &commit.caller),
             Self::Consumer(group) => group.admit_commit(commit),
         }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use skidway_cluster::{Image, Topic};
 use uuid::Uuid;
 
+use crate::pending::Pending;
 use crate::record::Record;
 use crate::turn::Turn;
 use crate::{Caller, Error, MAX_COMMIT_BYTES, Result, Text};
@@ -52,6 +53,7 @@ pub type TopicOffsets = (Text, Vec<(i32, Option<Committed>)>);
 #[derive(Debug, Default)]
 pub(crate) struct Offsets {
     topics: BTreeMap<Text, BTreeMap<i32, Committed>>,
+    pending: Pending,
     bytes: usize,
 }
 
@@ -63,14 +65,18 @@ impl Committed {
 
 impl Offsets {
     pub(crate) fn is_empty(&self) -> bool {
-        self.topics.is_empty()
+        self.topics.is_empty() && self.pending.is_empty()
     }
 
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// The only way that offsets change.
+    pub(crate) fn is_pending(&self, topic: &Text, partition: i32) -> bool {
+        self.pending.contains(topic, partition)
+    }
+
+    /// This and the next two are the only ways that offsets change.
     pub(crate) fn apply(
         &mut self,
         group: &str,
@@ -78,6 +84,33 @@ impl Offsets {
         partition: i32,
         committed: Option<Committed>,
     ) {
+        let superseded = self.pending.supersede(&(topic.clone(), partition));
+        self.bytes -= superseded.map(|it| size(group, &topic, &it.metadata)).sum::<usize>();
+        self.set(group, topic, partition, committed);
+    }
+
+    pub(crate) fn apply_pending(
+        &mut self,
+        group: &str,
+        (topic, partition): (Text, i32),
+        producer_id: i64,
+        offset: Committed,
+    ) {
+        self.bytes += size(group, &topic, &offset.metadata);
+        let replaced = self.pending.add((topic.clone(), partition), producer_id, offset);
+        self.bytes -= replaced.map_or(0, |it| size(group, &topic, &it.metadata));
+    }
+
+    pub(crate) fn apply_marker(&mut self, group: &str, producer_id: i64, commits: bool) {
+        for ((topic, partition), offset) in self.pending.end(producer_id, commits) {
+            self.bytes -= size(group, &topic, &offset.metadata);
+            if commits {
+                self.set(group, topic, partition, Some(offset));
+            }
+        }
+    }
+
+    fn set(&mut self, group: &str, topic: Text, partition: i32, committed: Option<Committed>) {
         let size = |committed: &Committed| size(group, &topic, &committed.metadata);
         self.bytes += committed.as_ref().map_or(0, size);
         let partitions = self.topics.entry(topic.clone()).or_default();
@@ -118,7 +151,18 @@ impl Offsets {
             let topic_id = Some(topic_id);
             let committed =
                 Committed { offset, leader_epoch, metadata, committed_ms, expires_ms, topic_id };
-            self.write(turn, topic, partition, Some(committed));
+            match turn.output.producer {
+                Some(producer) => {
+                    let offset = committed.clone();
+                    turn.write(Record::Offset {
+                        topic: topic.clone(),
+                        partition,
+                        committed: Some(committed),
+                    });
+                    self.apply_pending(turn.group, (topic, partition), producer.id, offset);
+                }
+                None => self.write(turn, topic, partition, Some(committed)),
+            }
             Ok(())
         });
         Ok(outcomes.collect())
@@ -152,13 +196,15 @@ impl Offsets {
     }
 
     pub(crate) fn delete(&mut self, turn: &mut Turn<'_>, topic: Text, partition: i32) {
-        if self.get(&topic, partition).is_some() {
+        if self.get(&topic, partition).is_some() || self.is_pending(&topic, partition) {
             self.write(turn, topic, partition, None);
         }
     }
 
     pub(crate) fn delete_all(&mut self, turn: &mut Turn<'_>) {
         self.delete_where(turn, |_| |_: &Committed| true);
+        let pending = Vec::from_iter(self.pending.iter().map(|(key, _)| key.clone()));
+        pending.into_iter().for_each(|(topic, partition)| self.delete(turn, topic, partition));
     }
 
     pub(crate) fn forget_deleted_topics(&mut self, turn: &mut Turn<'_>) {
@@ -189,7 +235,8 @@ impl Offsets {
         });
     }
 
-    /// `judge` gives the test for each topic's offsets.
+    /// `judge` gives the test for each topic's offsets. A deletion would take a pending offset
+    /// with it, so those partitions are left.
     fn delete_where<Test: Fn(&Committed) -> bool>(
         &mut self,
         turn: &mut Turn<'_>,
@@ -201,6 +248,7 @@ impl Offsets {
             let partitions = partitions.iter().filter(|(_, committed)| is_doomed(committed));
             doomed.extend(partitions.map(|(&index, _)| (topic.clone(), index)));
         }
+        doomed.retain(|(topic, index)| !self.is_pending(topic, *index));
         doomed.into_iter().for_each(|(topic, index)| self.write(turn, topic, index, None));
     }
 

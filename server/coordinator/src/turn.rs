@@ -5,7 +5,7 @@ use skidway_cluster::Image;
 use skidway_config::GroupSettings;
 
 use crate::record::Record;
-use crate::{Entry, Joined, Result, Synced, Text};
+use crate::{Entry, Joined, Producer, Result, Synced, Text};
 
 /// Leaves room in a 16-bit length for the rest of a member's id.
 const MAX_ID_PREFIX_BYTES: usize = 1024;
@@ -35,6 +35,8 @@ pub enum Answer {
 #[must_use]
 pub struct Output {
     pub entries: Vec<Entry>,
+    /// Set if the entries belong to this producer's transaction.
+    pub producer: Option<Producer>,
     /// Each ticket is answered exactly once.
     pub answers: Vec<(Ticket, Answer)>,
 }

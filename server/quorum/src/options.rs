@@ -71,6 +71,7 @@ impl Options {
                 settled: Vec::new(),
                 elects_unclean: false,
                 offsets_replication_factor: 3,
+                transactions_replication_factor: 3,
             },
         }
     }

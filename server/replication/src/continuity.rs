@@ -20,7 +20,8 @@ impl Origin {
 }
 
 /// Checks what was read for a copy that ends at `next`. It fails if retention has taken records that
-/// the copy lacks, or compaction a tombstone. Without that, it would keep the deleted record for ever.
+/// the copy lacks, or compaction a tombstone or a marker. Without those it would keep a deleted
+/// record, or an open transaction, for ever.
 pub(crate) fn check(
     log: &Log,
     read: &Batches,

@@ -15,6 +15,9 @@ pub trait Host {
     /// Ends when the controller has answered, or may never. Only a later image tells the outcome.
     async fn submit(&self, errand: Errand);
 
+    /// Has the core that owns `partition` answer what was [relayed](crate::Replicator::relay).
+    async fn answer(&self, partition: PartitionId, question: Vec<u8>) -> Vec<u8>;
+
     /// Which of this node's cores has the partition.
     fn core_of(&self, partition: PartitionId) -> Option<usize>;
 }

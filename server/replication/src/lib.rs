@@ -15,6 +15,7 @@ mod leader;
 mod message;
 mod peers;
 mod proof;
+mod relay;
 mod relocation;
 mod repair;
 mod replica;

@@ -17,7 +17,7 @@ use crate::continuity::Origin;
 
 /// Read as a Kafka request, this begins with an API key that is negative.
 const MAGIC: [u8; 4] = *b"\xffSKR";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// The largest batch, and room for what goes before it.
 pub(crate) const MAX_RECORDS_MESSAGE_BYTES: usize = MAX_BATCH_BYTES + (1 << 10);
@@ -40,6 +40,8 @@ pub enum Purpose {
     /// A damaged replica wants the batches from an offset on. Any other replica may answer, with one
     /// [`Loan`].
     Borrow(PartitionId, Offset),
+    /// [`Relayed`] questions, each answered when it can be. Any core will do.
+    Relay { core: usize },
 }
 
 /// Batches follow it. The fields are those of [`skidway_storage::Copies`].
@@ -47,6 +49,14 @@ pub enum Purpose {
 pub(crate) struct Loan {
     pub(crate) cleaned_before: Offset,
     pub(crate) erased_before: Offset,
+}
+
+/// What either end of a relay says. The bytes of the question or the answer follow it.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Relayed {
+    Ping,
+    Question(u64, PartitionId),
+    Answer(u64),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -101,6 +111,7 @@ pub(crate) struct Position {
     pub(crate) lost_before: Option<Offset>,
     /// It holds no record that a tombstone before this has deleted, or will get that tombstone.
     pub(crate) erased_before: Offset,
+    pub(crate) awaits_marker: bool,
 }
 
 /// On a follower, from its start to how far it is stored. On a leader, from how far it has deleted

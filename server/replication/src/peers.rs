@@ -12,7 +12,7 @@ impl Replicator {
     /// The core that is to [serve](Self::serve) a connection. The node may have fewer.
     pub fn core_for(&self, hello: &Hello) -> usize {
         match hello.purpose {
-            Purpose::Follow { core } => core,
+            Purpose::Follow { core } | Purpose::Relay { core } => core,
             Purpose::Borrow(partition, _) => self.host.core_of(partition).unwrap_or(0),
         }
     }
@@ -32,6 +32,7 @@ impl Replicator {
         }
         match purpose {
             Purpose::Follow { core } => Err(self.feed(hello, core, Channel::new(wire)).await),
+            Purpose::Relay { .. } => Err(self.answer_all(Channel::new(wire)).await),
             Purpose::Borrow(partition, from) => {
                 self.lend(partition, from, Channel::new(wire)).await
             }

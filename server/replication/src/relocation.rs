@@ -166,6 +166,7 @@ impl Relocation {
     /// Copies until a read reaches the end of the log.
     async fn catch_up(&self, replicator: &Replicator, is_throttled: bool) -> Result<(), MoveError> {
         let (source, runtime) = (self.replica.log(), &replicator.runtime);
+        let _markers = source.hold_markers();
         let present = self.logs.borrow().clone().filter(|(of, _)| Rc::ptr_eq(of, &source));
         let mut copy = match present {
             Some((_, copy)) => copy,
@@ -187,6 +188,8 @@ impl Relocation {
                 copy.room().await;
                 copy.append_copies(batch, UNHURRIED)?;
             }
+            // Or it would remember every transaction in the log as yet to be settled.
+            copy.commit_up_to(source.high_watermark());
             // One chunk at a time, which leaves the disk to producers.
             copy.stored(copy.appended_offset()).await?;
             if is_throttled {

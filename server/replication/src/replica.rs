@@ -59,6 +59,10 @@ impl Replica {
         Rc::new(replica)
     }
 
+    pub fn id(&self) -> PartitionId {
+        self.id
+    }
+
     pub fn log(&self) -> Rc<Log> {
         self.log.borrow().clone()
     }

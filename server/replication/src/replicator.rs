@@ -10,6 +10,7 @@ use skidway_storage::{LeaderEpoch, PartitionId, Runtime};
 use tokio::sync::{Mutex, Notify};
 
 use crate::follower::{Link, Source};
+use crate::relay::Line;
 use crate::relocation::Relocation;
 use crate::replica::Role;
 use crate::{Host, Replica, Settings, Term, Throttles};
@@ -26,10 +27,12 @@ pub struct Replicator {
     /// By leader, and the core there.
     pub(crate) links: RefCell<BTreeMap<(NodeId, usize), Rc<Link>>>,
     pub(crate) streams_opened: Cell<u64>,
+    pub(crate) lines: RefCell<BTreeMap<NodeId, Rc<Line>>>,
     /// There may be something to tell the controller.
     pub(crate) errand_due: Rc<Notify>,
     /// Some partition here has a second replica. Without one, nothing wakes to look for damage.
     pub(crate) may_repair: Notify,
+    term_began: Notify,
     pub(crate) relocations: RefCell<BTreeMap<PartitionId, Rc<Relocation>>>,
     /// Held by the one relocation that is copying.
     pub(crate) copying: Mutex<()>,
@@ -52,8 +55,10 @@ impl Replicator {
             replicas: RefCell::default(),
             links: RefCell::default(),
             streams_opened: Cell::new(0),
+            lines: RefCell::default(),
             errand_due: Rc::default(),
             may_repair: Notify::new(),
+            term_began: Notify::new(),
             relocations: RefCell::default(),
             copying: Mutex::default(),
         });
@@ -107,7 +112,16 @@ impl Replicator {
         }
     }
 
-    pub(crate) fn image(&self) -> Arc<Image> {
+    pub fn replica(&self, id: PartitionId) -> Option<Rc<Replica>> {
+        self.replicas.borrow().get(&id).cloned()
+    }
+
+    /// For one waiter. A replica that was being cut or moved takes the lead some time after its image.
+    pub async fn term_began(&self) {
+        self.term_began.notified().await;
+    }
+
+    pub fn image(&self) -> Arc<Image> {
         self.image.borrow().clone()
     }
 
@@ -139,6 +153,7 @@ impl Replicator {
             (Some(leader), _) if leader == me => replica.change_role(|| {
                 let term = Term::begin(self, replica.log(), epoch);
                 term.update(&image, topic, partition);
+                self.term_began.notify_one();
                 Role::Leader(term)
             }),
             (Some(_), Role::Follower(inflow)) if inflow.source.epoch == epoch => {}

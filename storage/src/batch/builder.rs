@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::codec::Levels;
-use super::{Codec, HEADER_BYTES, Header, RecordHeader, record};
+use super::{Codec, HEADER_BYTES, Header, RecordHeader, Validated, record};
 
 #[derive(Clone, Debug)]
 #[must_use]
@@ -31,6 +31,16 @@ impl Builder {
         self.header.producer_id = id;
         self.header.producer_epoch = epoch;
         self.header.base_sequence = base_sequence;
+        self
+    }
+
+    pub fn transactional(mut self) -> Self {
+        self.header.set_transactional();
+        self
+    }
+
+    pub(super) fn control(mut self) -> Self {
+        self.header.set_control();
         self
     }
 
@@ -76,5 +86,12 @@ impl Builder {
         header.seal(&bytes[HEADER_BYTES..]);
         bytes[..HEADER_BYTES].copy_from_slice(&header.encode());
         bytes.into()
+    }
+
+    /// For a batch that the broker itself writes, and that needs no checking.
+    pub fn build_own(self) -> Validated {
+        let bytes = self.build();
+        let header = Header::parse(&bytes).expect("it was just built");
+        Validated { header, payload: bytes.slice(HEADER_BYTES..) }
     }
 }

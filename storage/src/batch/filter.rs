@@ -21,7 +21,7 @@ pub(crate) enum Filtered {
 }
 
 impl Batch<'_> {
-    /// `horizon` is the delete horizon that the batch is to have if a tombstone stays in it.
+    /// `horizon` is the delete horizon that the batch is to have if a tombstone or a marker stays in it.
     pub(crate) fn filter(
         &self,
         horizon: Option<i64>,
@@ -38,7 +38,7 @@ impl Batch<'_> {
             verdicts.push(is_kept);
             if is_kept {
                 new.record_count += 1;
-                has_tombstone |= record.value.is_none();
+                has_tombstone |= record.value.is_none() || old.is_control();
                 first_timestamp.get_or_insert(record.timestamp);
                 max_timestamp = max_timestamp.max(record.timestamp);
             }

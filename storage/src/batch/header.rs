@@ -212,10 +212,12 @@ impl Header {
         self.attributes & CONTROL != 0
     }
 
-    /// Whether compaction may remove its records, or others for their sake. That would take the
-    /// outcome of a transaction.
-    pub(crate) fn is_compactable(&self) -> bool {
-        !self.is_transactional() && !self.is_control()
+    pub(super) fn set_transactional(&mut self) {
+        self.attributes |= TRANSACTIONAL;
+    }
+
+    pub(super) fn set_control(&mut self) {
+        self.attributes |= CONTROL;
     }
 }
 

@@ -9,6 +9,7 @@ mod builder;
 mod codec;
 mod filter;
 mod header;
+mod marker;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ pub use builder::Builder;
 pub use codec::{Codec, MAX_INFLATED_BYTES};
 pub(crate) use filter::Filtered;
 pub use header::{HEADER_BYTES, Header, NO_TIMESTAMP, TimestampType};
+pub use marker::Marker;
 pub use record::{Record, RecordHeader, RecordHeaders};
 pub use validate::{
     MAX_RECORD_ERRORS, RecordError, Rejection, Rules, Validated, validate, validate_briefly,

@@ -6,9 +6,9 @@ use bytes::{Bytes, BytesMut};
 
 use super::Sieve;
 use crate::Offset;
-use crate::batch::{Batch, Filtered, Header, Malformed};
+use crate::batch::{Batch, Filtered, Header, Malformed, Marker};
 use crate::disk::into_block;
-use crate::partition::Segment;
+use crate::partition::{Open, Segment};
 
 pub(crate) struct Draft {
     pub(crate) segment: Segment,
@@ -23,9 +23,9 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub(crate) fn new(base: Offset, index_interval_bytes: usize) -> Self {
+    pub(crate) fn new(base: Offset, open_before: Open, index_interval_bytes: usize) -> Self {
         let (latest_ms, erased_before, unwritten, dropped) = Default::default();
-        let segment = Segment::new(base);
+        let segment = Segment::after(open_before, base);
         Self { segment, latest_ms, erased_before, index_interval_bytes, unwritten, dropped }
     }
 
@@ -37,7 +37,7 @@ impl Draft {
     ) -> Result<(), Malformed> {
         let header = *batch.header();
         self.dropped = None;
-        match sieve.sift(batch, now_ms, &self.erased_before)? {
+        match sieve.sift(batch, &self.segment.open, now_ms, &self.erased_before)? {
             Filtered::Unchanged => self.push(batch.bytes()),
             Filtered::Rewritten(bytes) => self.push(&bytes),
             Filtered::Emptied if sieve.pins(&header) => self.push(&header.emptied()),
@@ -63,7 +63,8 @@ impl Draft {
 
     pub(crate) fn push(&mut self, batch: &[u8]) {
         let header = Header::parse(batch).expect("it was checked, or made here");
-        self.segment.add(&header, self.segment.size, self.index_interval_bytes, self.latest_ms);
+        let (marker, position) = (Marker::of(&header, batch), self.segment.size);
+        self.segment.add(&header, marker, position, self.index_interval_bytes, self.latest_ms);
         self.unwritten.extend_from_slice(batch);
     }
 }

@@ -5,6 +5,7 @@
 
 use siphasher::sip128::SipHasher13;
 
+use super::Aborts;
 use crate::Offset;
 use crate::batch::{Batch, Malformed};
 
@@ -49,12 +50,12 @@ impl KeyMap {
     }
 
     /// Takes as many as fit of the next batch's records.
-    pub(crate) fn add(&mut self, batch: Batch<'_>) -> Result<(), Malformed> {
+    pub(crate) fn add(&mut self, batch: Batch<'_>, aborts: &Aborts) -> Result<(), Malformed> {
         let header = batch.header();
         if self.is_full || header.next_offset() <= self.end {
             return Ok(());
         }
-        if header.is_compactable() {
+        if !header.is_control() && !aborts.contains(header) {
             batch.for_each_record(|record| {
                 if let Some(key) = record.key.filter(|_| record.offset >= self.end && !self.is_full)
                 {

@@ -69,7 +69,7 @@ pub(crate) fn may_merge(
     // Retention waits for a segment's latest record, so old ones must not keep gaining new company.
     let max_span_ms = settings.retention.ms.map_or(i64::MAX, |ms| settings.segment_ms.max(ms / 8));
     (bytes <= settings.segment_bytes || (is_small && bytes <= 1 << 30))
-        && IndexKind::BOTH.into_iter().all(index_fits)
+        && IndexKind::ALL.into_iter().all(index_fits)
         && (draft.is_empty() || next.latest_ms().saturating_sub(draft.started_ms) <= max_span_ms)
         && end - draft.base <= i64::from(i32::MAX)
 }

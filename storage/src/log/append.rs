@@ -6,7 +6,7 @@ use std::time::Instant;
 use bytes::BytesMut;
 
 use super::{Log, Mark, Phase, State};
-use crate::batch::{Header, Validated};
+use crate::batch::{Header, Marker, Validated};
 use crate::producers::{SequenceError, Verdict};
 use crate::shard::Need;
 use crate::{Durability, Error, Offset, Result};
@@ -48,7 +48,7 @@ impl Log {
     }
 
     /// Appends in the order of the calls. A producer's resend gets the receipt of the original.
-    /// A batch that is larger than a segment gets one to itself.
+    /// A batch that is larger than a segment gets one to itself. One of a transaction is synced.
     pub fn append(
         self: &Rc<Self>,
         batch: &Validated,
@@ -70,7 +70,16 @@ impl Log {
             });
         }
 
-        self.check_space()?;
+        let producer_id = header.producer_id;
+        if !header.is_transactional() && self.open_transaction(producer_id).is_some() {
+            return Err(SequenceError::OutsideTransaction { producer_id }.into());
+        }
+        // Readers are waiting for a marker.
+        self.shard.check_space(if header.is_control() {
+            Need::Essential
+        } else {
+            self.need.get()
+        })?;
         let epoch = self.epoch();
         (header.base_offset, header.leader_epoch) = (end, epoch);
         self.push(&header, durability, |out| batch.write_to(out, end, epoch));
@@ -104,9 +113,11 @@ impl Log {
             summary.roll(header.base_offset);
         }
         let (segment, position) = (summary.active().base, summary.active().size);
-        summary.add(header, position, settings, now_ms);
-
         let bytes = tail.keep(header.size, write);
+        summary.add(header, Marker::of(header, &bytes), position, settings, now_ms);
+
+        // A power cut must not take part of a transaction, or bring one back that had ended.
+        let durability = if header.is_transactional() { Durability::Synced } else { durability };
         let end = tail.push(bytes, header.next_offset(), segment, position);
         let memory = end.memory_since(progress.appended);
         progress.append(end, durability);

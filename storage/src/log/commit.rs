@@ -1,5 +1,5 @@
 //! The high watermark, below which records are committed. Replication says how far it may go.
-//! Consumers, retention and the cleaner all stop there.
+//! Consumers and retention stop there.
 
 use std::rc::Rc;
 
@@ -22,20 +22,27 @@ impl HighWatermark {
 impl State {
     /// Raises the high watermark as far as it may go, and tells whether it moved.
     pub(super) fn commit(&mut self) -> bool {
-        let Self { high_watermark, progress, tail, watchers, .. } = self;
-        let offset = high_watermark.limit.min(progress.stored.offset);
-        if offset <= high_watermark.offset {
+        let offset = self.high_watermark.limit.min(self.progress.stored.offset);
+        if offset <= self.high_watermark.offset {
             return false;
         }
+        let was_stable = self.stable_end();
+        let Self { high_watermark, progress, tail, summary, .. } = self;
         let is_all = offset == progress.stored.offset;
         let mark = if is_all { Some(progress.stored) } else { tail.mark_before(offset) };
-        match mark.filter(|_| high_watermark.counted.offset == high_watermark.offset) {
-            Some(mark) => watchers.add(mark.bytes_since(high_watermark.counted)),
-            // Only the disk knows how many bytes these are.
-            None => watchers.wake_all(),
-        }
+        // Without a mark at each end, only the disk knows how many bytes these are.
+        let bytes = (mark.filter(|_| high_watermark.counted.offset == high_watermark.offset))
+            .map(|mark| mark.bytes_since(high_watermark.counted));
+        let was_committed = high_watermark.offset;
+        summary.unsettled.settle(offset);
         high_watermark.offset = offset;
         high_watermark.counted = mark.unwrap_or(high_watermark.counted);
+
+        self.watchers.add(bytes);
+        if self.stable_end() > was_stable {
+            let is_level = (was_stable, self.stable_end()) == (was_committed, offset);
+            self.stable_watchers.add(bytes.filter(|_| is_level));
+        }
         true
     }
 }

@@ -38,6 +38,18 @@ impl Log {
 
     /// The first of the records with the greatest timestamp.
     pub async fn latest_by_time(self: &Rc<Self>) -> Result<Option<Found>> {
+        let shape = || (self.start_offset(), self.state.borrow().summary.swaps);
+        loop {
+            let before = shape();
+            let found = self.first_at_or_after(self.greatest_committed().await?).await?;
+            // Retention or the cleaner may have taken that record meanwhile.
+            if found.is_some() || shape() == before {
+                return Ok(found);
+            }
+        }
+    }
+
+    async fn greatest_committed(self: &Rc<Self>) -> Result<i64> {
         let (start, end) = (self.start_offset(), self.high_watermark());
         let (mut greatest, mut partial) = (NO_TIMESTAMP, Vec::new());
         for (segment, segment_end) in self.state.borrow().summary.spans_from(start) {
@@ -56,7 +68,7 @@ impl Log {
                 });
             }
         }
-        self.first_at_or_after(greatest).await
+        Ok(greatest)
     }
 
     /// For part of a segment whose own greatest timestamp is deleted, or not yet committed.
@@ -188,8 +200,20 @@ impl Log {
                 state.settings.index_interval_bytes,
             )
         };
-        let rebuilt = self.dir.rebuild_indexes(&segment, is_sealed, gaps_until, interval).await?;
-        self.state.borrow_mut().summary.segment_mut(base).adopt(&rebuilt);
+        let rebuilt = if kind == IndexKind::Aborts {
+            let open_before = self.state.borrow().summary.open_before(base);
+            let rebuilt = self.dir.rebuild_aborts(&segment, open_before, gaps_until).await;
+            let is_damage = |it: &Error| it.is_unreadable() || matches!(it, Error::Damaged { .. });
+            if rebuilt.as_ref().is_err_and(is_damage) {
+                // One offset is enough, since a repair reads the whole segment.
+                let last = self.state.borrow().summary.end_of_segment(base) + -1;
+                self.note_damage(last..last + 1);
+            }
+            rebuilt?
+        } else {
+            self.dir.rebuild_indexes(&segment, is_sealed, gaps_until, interval).await?
+        };
+        self.state.borrow_mut().summary.segment_mut(base).adopt(&rebuilt, kind);
         let differs =
             || Error::damaged(file.path(), BytePosition(0), "it changed as it was rebuilt");
         load().await?.ok_or_else(differs)

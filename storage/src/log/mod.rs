@@ -21,6 +21,7 @@ mod retention;
 mod scrub;
 mod swap;
 mod tail;
+mod transactions;
 mod upkeep;
 mod watch;
 mod write;
@@ -42,6 +43,7 @@ pub use self::repair::{Copies, RepairError};
 use self::reserve::Reserve;
 pub(crate) use self::tail::Mark;
 use self::tail::Tail;
+pub use self::transactions::MarkerHold;
 use self::upkeep::Checkpointed;
 pub use self::watch::Watch;
 use self::watch::Watchers;
@@ -65,6 +67,7 @@ pub struct Log {
     /// Wakes whoever waits for a mark to move, or for the log to end.
     moved: Notify,
     observer: RefCell<Option<Rc<dyn Fn()>>>,
+    marker_holds: Rc<()>,
     /// Shared by all work on the files. Closing takes it alone.
     in_use: RwLock<()>,
     /// Held through a repair, or a pass of retention or of the cleaner, which alone change sealed segments.
@@ -90,7 +93,9 @@ struct State {
     tail: Tail,
     progress: Progress,
     high_watermark: HighWatermark,
+    /// Those who read up to the high watermark, and those who stop at the last stable offset.
     watchers: Watchers,
+    stable_watchers: Watchers,
     reserve: Reserve,
     read_failure_reported: Option<Instant>,
     /// Recovery could not show that all that was once synced is still here.
@@ -110,9 +115,9 @@ enum Phase {
 }
 
 impl State {
-    /// Retention and the cleaner touch nothing from here on.
+    /// Every transaction that began before this has a committed marker.
     fn stable_end(&self) -> Offset {
-        self.high_watermark.offset
+        self.high_watermark.offset.min(self.summary.unsettled.first_offset().unwrap_or(Offset::MAX))
     }
 
     fn gaps_until(&self, base: Offset) -> Option<Offset> {
@@ -127,12 +132,13 @@ impl Log {
         recovered: Recovered,
         settings: LogSettings,
     ) -> Self {
-        let Recovered { identity, mut bounds, checkpoint, is_in_doubt } = recovered;
+        let Recovered { identity, mut bounds, mut checkpoint, is_in_doubt } = recovered;
         let start = Mark::at(checkpoint.summary.end());
         let checkpointed = Checkpointed::new(&checkpoint, start);
         // An operator may have removed the oldest segments.
         bounds.start = bounds.start.max(checkpoint.summary.start());
         let committed = checkpoint.committed.max(bounds.start);
+        checkpoint.summary.unsettled.settle(committed);
         let state = State {
             phase: Phase::Open,
             settings,
@@ -145,6 +151,7 @@ impl Log {
             progress: Progress::new(start),
             high_watermark: HighWatermark::new(committed, start),
             watchers: Watchers::default(),
+            stable_watchers: Watchers::default(),
             reserve: Reserve::default(),
             read_failure_reported: None,
             is_in_doubt,
@@ -162,6 +169,7 @@ impl Log {
             state: RefCell::new(state),
             moved: Notify::new(),
             observer: RefCell::default(),
+            marker_holds: Rc::default(),
             in_use: RwLock::default(),
             reshaping: Mutex::default(),
             layout: RwLock::default(),
@@ -232,8 +240,8 @@ impl Log {
         self.state.borrow().summary.producers.active().collect()
     }
 
-    pub fn knows_producer(&self, id: i64) -> bool {
-        self.state.borrow().summary.producers.contains(id)
+    pub fn producer(&self, id: i64) -> Option<ActiveProducer> {
+        self.state.borrow().summary.producers.get(id)
     }
 
     /// Fails once the log is closed or its directory is offline.
@@ -261,6 +269,7 @@ impl Log {
     /// Tells everyone who is waiting that [`Self::check`] now fails.
     pub(crate) fn wake_all(&self) {
         self.state.borrow_mut().watchers.wake_all();
+        self.state.borrow_mut().stable_watchers.wake_all();
         self.moved.notify_waiters();
         // It may hold on to the log.
         self.observer.take().inspect(|observer| observer());

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use super::Log;
 use crate::batch::{HEADER_BYTES, Header};
 use crate::partition::{IndexKind, Scanner, Segment, floor_position};
-use crate::{Error, Offset, Result};
+use crate::{Aborted, Error, Offset, Result};
 
 const MIN_CHUNK_BYTES: usize = 32 << 10;
 const MAX_CHUNK_BYTES: usize = 1 << 20;
@@ -81,6 +81,25 @@ impl Log {
         let Limit { max_bytes, at_least_one } = limit;
         self.read_within(from, Reach { max_bytes, at_least_one, until: self.high_watermark() })
             .await
+    }
+
+    /// Like [`Self::read`], up to the last stable offset, with the aborted transactions that the
+    /// batches may belong to.
+    pub async fn read_stable(
+        self: &Rc<Self>,
+        from: Offset,
+        Limit { max_bytes, at_least_one }: Limit,
+    ) -> Result<(Batches, Vec<Aborted>), ReadError> {
+        loop {
+            let (until, swaps) = (self.last_stable_offset(), self.state.borrow().summary.swaps);
+            let read = self.read_within(from, Reach { max_bytes, at_least_one, until }).await?;
+            let aborted = self.aborted(from..read.next).await?;
+            // Retention and the cleaner take an abort's entry away with its records.
+            self.check_readable(from)?;
+            if self.state.borrow().summary.swaps == swaps {
+                return Ok((read, aborted));
+            }
+        }
     }
 
     /// For a follower: like [`Self::read`], up to the last append, and at least one batch if there

@@ -18,7 +18,7 @@ use crate::compaction::Draft;
 use crate::files::Handle;
 use crate::partition::{Bounds, Segment};
 use crate::runtime::until;
-use crate::{BytePosition, Error, Offset, Result};
+use crate::{BytePosition, Error, Offset, OpenTransaction, Result};
 
 const WRITE_BYTES: u64 = 128 << 10;
 
@@ -41,6 +41,10 @@ pub enum RepairError {
     Diverges(Offset),
     #[error("the replicas are compacted too differently at offset {0}: a deleted key could return")]
     CompactedApart(Offset),
+    #[error(
+        "with the other replica's batches, other transactions would be open at offset {0}: if this lasts, remove this replica's directory while the broker is stopped"
+    )]
+    OtherTransactions(Offset),
     #[error(transparent)]
     Copy(#[from] CopyError),
     #[error(transparent)]
@@ -61,6 +65,8 @@ struct Rewrite<'a> {
     /// Where the copies may bring back records that this log had compacted away.
     first_dirty: Offset,
     erased_before: Offset,
+    /// Set if a marker ends a transaction that the log has taken to go on.
+    has_unheeded_marker: bool,
 }
 
 impl Log {
@@ -137,20 +143,37 @@ impl Log {
             }
         };
         rewrite.copy(lost, fetch).await?;
+        rewrite.compare_transactions(offsets.end)?;
         Ok(rewrite.finish(offsets.end).await?)
     }
 }
 
 impl<'a> Rewrite<'a> {
     fn new(log: &'a Log, base: Offset, sink: Sink<'a>) -> Self {
-        let mut draft = Draft::new(base, log.settings().index_interval_bytes);
+        let open_before = log.state.borrow().summary.open_before(base);
+        let mut draft = Draft::new(base, open_before, log.settings().index_interval_bytes);
         draft.latest_ms = log.state.borrow().summary.segment(base).latest_ms();
         let (bounds, written) = (log.bounds(), BytePosition(0));
         let Bounds { first_dirty, erased_before, .. } = bounds;
-        Self { log, bounds, draft, sink, written, end: base, first_dirty, erased_before }
+        Self {
+            log,
+            bounds,
+            draft,
+            sink,
+            written,
+            end: base,
+            first_dirty,
+            erased_before,
+            has_unheeded_marker: false,
+        }
     }
 
     async fn push(&mut self, header: &Header, bytes: &[u8]) -> Result<()> {
+        if header.is_control() {
+            let summary = &self.log.state.borrow().summary;
+            let open = summary.segment(header.base_offset).open.of(header.producer_id);
+            self.has_unheeded_marker |= open.is_some_and(|it| it.first_offset < header.base_offset);
+        }
         self.draft.push(bytes);
         self.end = header.next_offset();
         if self.draft.segment.size.0 - self.written.0 >= WRITE_BYTES {
@@ -224,6 +247,20 @@ impl<'a> Rewrite<'a> {
         }
         self.first_dirty = self.first_dirty.min(lost.start.max(copies.cleaned_before));
         Ok(())
+    }
+
+    /// What the log knows of later segments rests on which transactions this one leaves open.
+    fn compare_transactions(&self, end: Offset) -> Result<(), RepairError> {
+        let (summary, draft) = (&self.log.state.borrow().summary, &self.draft.segment);
+        let known = &summary.segment(draft.base).open;
+        // Compaction may have left less of one, or nothing. But the log must know of all that is here.
+        let is_known = |(id, open): (i64, OpenTransaction)| {
+            known.of(id).is_some_and(|known| known.first_offset <= open.first_offset)
+        };
+        match draft.open.iter().all(is_known) && !self.has_unheeded_marker {
+            true => Ok(()),
+            false => Err(RepairError::OtherTransactions(end)),
+        }
     }
 
     /// Like a cleaned segment, it must end with a batch.

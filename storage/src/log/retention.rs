@@ -30,7 +30,7 @@ impl State {
                 retention.bytes.is_some_and(|bytes| bytes_left >= bytes),
                 retention.ms.is_some_and(|ms| now_ms.saturating_sub(segment.latest_ms()) > ms),
             ];
-            segment.base < end && end <= self.stable_end() && reasons.contains(&true)
+            segment.base < end && end <= self.high_watermark.offset && reasons.contains(&true)
         });
         expired.last().map(|(_, end)| end).filter(|_| self.phase == Phase::Open)
     }
@@ -101,7 +101,7 @@ impl Log {
     /// Durably removes the files of segments that the bounds have made void.
     pub(super) async fn remove_segments(&self, bases: &[Offset]) -> Result<()> {
         for &base in bases {
-            for kind in IndexKind::BOTH {
+            for kind in IndexKind::ALL {
                 self.dir.index_file(base, kind).remove().await?;
             }
             self.remove_gently(&self.dir.records(base)).await?;

@@ -102,6 +102,6 @@ impl Log {
     }
 
     pub(crate) fn expire_producers(&self, idle_since_ms: i64) {
-        self.state.borrow_mut().summary.producers.expire(idle_since_ms);
+        self.state.borrow_mut().summary.expire_producers(idle_since_ms);
     }
 }

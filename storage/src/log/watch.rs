@@ -45,7 +45,9 @@ impl Watch {
 pub(super) struct Watchers(Vec<Weak<Watch>>);
 
 impl Watchers {
-    pub(super) fn add(&mut self, bytes: u64) {
+    /// A number that is not known is taken to be enough.
+    pub(super) fn add(&mut self, bytes: Option<u64>) {
+        let Some(bytes) = bytes else { return self.wake_all() };
         self.0.retain(|watch| watch.upgrade().is_some_and(|watch| watch.add(bytes)));
     }
 
@@ -70,6 +72,15 @@ impl Log {
             watch.wake();
         } else {
             self.state.borrow_mut().watchers.push(watch);
+        }
+    }
+
+    /// Like [`Self::watch`], for a reader that stops at the last stable offset.
+    pub fn watch_stable(&self, watch: &Arc<Watch>, next: Offset) {
+        if next < self.last_stable_offset() || self.check().is_err() {
+            watch.wake();
+        } else {
+            self.state.borrow_mut().stable_watchers.push(watch);
         }
     }
 }

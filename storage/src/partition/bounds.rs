@@ -27,7 +27,7 @@ pub(crate) struct Bounds {
     pub(crate) gaps_before: Offset,
     /// No two records before this share a key.
     pub(crate) first_dirty: Offset,
-    /// No tombstone from here on has been removed, but for a later record with its key.
+    /// No marker from here on has been removed, nor any tombstone but for a later record with its key.
     pub(crate) erased_before: Offset,
     /// The start, as far as it was meant: the loss of the oldest files does not raise this.
     pub(crate) deleted_before: Offset,
@@ -97,7 +97,10 @@ impl Bounds {
             swaps: bytes.try_get_u64().ok()?,
             last_swap: match bytes.try_get_u8().ok()? {
                 0 => None,
-                _ => Some(Rc::new(Swap { end: offset(bytes)?, segment: Segment::decode(bytes)? })),
+                _ => Some(Rc::new(Swap {
+                    end: offset(bytes)?,
+                    segment: Segment::decode(bytes, version)?,
+                })),
             },
         })
     }

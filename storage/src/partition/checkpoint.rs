@@ -13,7 +13,7 @@ use crate::envelope::Format;
 use crate::files::Handle;
 use crate::{BytePosition, Error, Offset, Result, names};
 
-const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 2 };
+const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 3 };
 
 /// Enough for ten million segments.
 const MAX_FILE_BYTES: usize = 1 << 30;
@@ -98,5 +98,13 @@ mod tests {
         let opened = FORMAT.open_by_version("file".as_ref(), bytes, Checkpoint::decode);
         let (_, Checkpoint { committed, summary, .. }) = opened.unwrap();
         assert_eq!((committed, summary.end(), summary.producers.len()), (Offset(0), Offset(5), 1));
+    }
+
+    #[test]
+    fn a_file_of_version_2_opens() {
+        let bytes = include_bytes!("../../tests/version-2/checkpoint.skidway");
+        let opened = FORMAT.open_by_version("file".as_ref(), bytes, Checkpoint::decode);
+        let (_, Checkpoint { committed, summary, .. }) = opened.unwrap();
+        assert_eq!((committed, summary.end(), summary.producers.len()), (Offset(3), Offset(3), 1));
     }
 }

@@ -13,10 +13,10 @@ use super::{Bounds, PartitionDir};
 use crate::envelope::Format;
 use crate::{BytePosition, Result, names};
 
-const FORMAT: Format = Format { magic: *b"SKIDPART", version: 2 };
+const FORMAT: Format = Format { magic: *b"SKIDPART", version: 3 };
 
-/// Room for any later version's file to be read as far as its version.
-const MAX_FILE_BYTES: usize = 64 << 10;
+/// The last swap's segment lists its open transactions, and this is room for ten million.
+const MAX_FILE_BYTES: usize = 256 << 20;
 
 /// Tells a partition from those of earlier topics with the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -91,5 +91,13 @@ mod tests {
         let (_, bounds) = FORMAT.open_by_version("file".as_ref(), bytes, decode_file).unwrap();
         let Bounds { start, deleted_before, first_dirty, erased_before, .. } = bounds;
         assert_eq!([start, deleted_before, first_dirty, erased_before], [2, 2, 0, 0].map(Offset));
+    }
+
+    #[test]
+    fn a_file_of_version_2_opens_with_its_last_swap() {
+        let bytes = include_bytes!("../../tests/version-2/identity.skidway");
+        let (_, bounds) = FORMAT.open_by_version("file".as_ref(), bytes, decode_file).unwrap();
+        let swap = bounds.last_swap.unwrap();
+        assert_eq!((bounds.first_dirty, swap.end, swap.segment.size.0), (Offset(3), Offset(3), 79));
     }
 }

@@ -1,4 +1,4 @@
-//! A segment's two sparse indexes, in Kafka's format.
+//! A segment's indexes, in Kafka's format: two sparse ones, and that of its [aborts](super::aborts).
 //!
 //! Memory holds an index's length, its CRC and the entries since the last checkpoint. The file is
 //! never synced or trusted: it is checked against that CRC when read, and rebuilt if it differs.
@@ -18,19 +18,22 @@ use crate::{BytePosition, Offset, Result, crc, names};
 const OFFSET_ENTRY_BYTES: usize = 8;
 const TIME_ENTRY_BYTES: usize = 12;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum IndexKind {
     Offsets,
     Times,
+    Aborts,
 }
 
 impl IndexKind {
-    pub(crate) const BOTH: [Self; 2] = [Self::Offsets, Self::Times];
+    pub(crate) const ALL: [Self; 3] = [Self::Offsets, Self::Times, Self::Aborts];
+    const SPARSE: [Self; 2] = [Self::Offsets, Self::Times];
 
     pub(super) fn entry_bytes(self) -> usize {
         match self {
             Self::Offsets => OFFSET_ENTRY_BYTES,
             Self::Times => TIME_ENTRY_BYTES,
+            Self::Aborts => super::aborts::ENTRY_BYTES,
         }
     }
 }
@@ -46,6 +49,10 @@ pub(crate) struct Index {
 impl Index {
     pub(crate) fn len(&self) -> usize {
         self.saved_bytes + self.unsaved.len()
+    }
+
+    pub(crate) fn unsaved(&self) -> &[u8] {
+        &self.unsaved
     }
 
     pub(super) fn push(&mut self, entry: &[u8]) {
@@ -118,6 +125,7 @@ impl PartitionDir {
         let extension = match kind {
             IndexKind::Offsets => names::OFFSET_INDEX,
             IndexKind::Times => names::TIME_INDEX,
+            IndexKind::Aborts => names::ABORT_INDEX,
         };
         self.files.buffered(names::segment(&self.path, base, extension))
     }
@@ -138,12 +146,12 @@ impl PartitionDir {
         Ok(intact.then_some(entries))
     }
 
-    /// Writes the unsaved entries. A segment with records gets both files, even empty.
+    /// Writes the unsaved entries. A segment with records gets both sparse files, even empty.
     pub(crate) async fn save_indexes(&self, segment: &Segment) -> Result<()> {
         let is_first_save = segment.saved_through == BytePosition(0) && !segment.is_empty();
-        for kind in IndexKind::BOTH {
+        for kind in IndexKind::ALL {
             let Index { saved_bytes, unsaved, .. } = segment.index(kind);
-            if is_first_save || !unsaved.is_empty() {
+            if (is_first_save && IndexKind::SPARSE.contains(&kind)) || !unsaved.is_empty() {
                 let at = BytePosition(*saved_bytes as u64);
                 self.index_file(segment.base, kind).write(at, vec![unsaved.clone().into()]).await?;
             }
@@ -153,14 +161,18 @@ impl PartitionDir {
 
     /// Cuts off the entries of batches that the segment no longer has.
     pub(crate) async fn trim_indexes(&self, segment: &Segment) -> Result<()> {
-        for kind in IndexKind::BOTH {
+        self.trim(segment, &IndexKind::ALL).await
+    }
+
+    async fn trim(&self, segment: &Segment, kinds: &[IndexKind]) -> Result<()> {
+        for &kind in kinds {
             let end = BytePosition(segment.index(kind).len() as u64);
             self.index_file(segment.base, kind).trim(end).await?;
         }
         Ok(())
     }
 
-    /// Writes the saved parts of `segment`'s indexes afresh, for it to [adopt](Segment::adopt).
+    /// Writes the saved parts of `segment`'s sparse indexes afresh, for it to [adopt](Segment::adopt).
     pub(crate) async fn rebuild_indexes(
         &self,
         segment: &Segment,
@@ -173,13 +185,13 @@ impl PartitionDir {
             Scanner::from_start(self.records(segment.base), segment.base, segment.saved_through);
         scanner.gaps_until = gaps_until;
         while let Some((position, header)) = scanner.next_intact().await? {
-            rebuilt.add(&header, position, interval_bytes, 0);
+            rebuilt.add(&header, None, position, interval_bytes, 0);
         }
         if is_sealed && segment.saved_through == segment.size && segment.times.unsaved.is_empty() {
             rebuilt.seal();
         }
         self.save_indexes(&rebuilt).await?;
-        self.trim_indexes(&rebuilt).await?;
+        self.trim(&rebuilt, &IndexKind::SPARSE).await?;
         Ok(rebuilt)
     }
 }

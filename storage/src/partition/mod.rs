@@ -1,6 +1,7 @@
 //! A partition's directory at rest: the format of each file, and how to make sense of them after a
 //! crash. [`crate::Log`] is the same partition while it serves.
 
+mod aborts;
 mod bounds;
 mod checkpoint;
 mod damage;
@@ -12,10 +13,12 @@ mod reset;
 mod scan;
 mod segment;
 mod summary;
+mod transactions;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use self::aborts::Aborted;
 pub(crate) use self::bounds::{Bounds, Swap};
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::damage::Damage;
@@ -26,8 +29,13 @@ pub(crate) use self::recover::{Recovered, Recovery};
 pub(crate) use self::scan::{Expect, Scanner};
 pub(crate) use self::segment::{Digest, Segment};
 pub(crate) use self::summary::Summary;
+pub(crate) use self::transactions::Open;
+pub use self::transactions::OpenTransaction;
 use crate::files::{Files, Handle};
 use crate::{Offset, Result, names};
+
+/// The first format version, of identities and checkpoints alike, that knows of them.
+const TRANSACTIONS_SINCE: u32 = 3;
 
 #[derive(Clone)]
 pub(crate) struct PartitionDir {

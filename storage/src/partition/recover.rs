@@ -11,7 +11,7 @@
 //! | Files that the [`Bounds`] make void, or do not know | Interrupted retention or cleaning | Finish it, or undo it |
 
 use super::{Bounds, Checkpoint, Expect, Identity, PartitionDir, Scanner, Summary};
-use crate::batch::Header;
+use crate::batch::{Header, Marker};
 use crate::{BytePosition, Error, LeaderEpoch, LogSettings, Offset, Result, names};
 
 pub(crate) struct Recovery<'a> {
@@ -235,7 +235,9 @@ impl Recovery<'_> {
                 Ok(Some((_, header, _))) if header.next_offset() > survey.limit => {
                     return Ok(false);
                 }
-                Ok(Some((_, header, _))) if self.add(survey, header, position) => continue,
+                Ok(Some((_, header, bytes))) if self.add(survey, header, &bytes, position) => {
+                    continue;
+                }
                 Ok(Some(_)) => scanner.damaged("the batch before this has an old epoch"),
                 Err(damage @ Error::Damaged { .. }) => damage,
                 Err(error) => return Err(error),
@@ -259,7 +261,13 @@ impl Recovery<'_> {
     ///
     /// Epochs never fall, and never pass the current one. A batch whose epoch has rotted is kept,
     /// but its epoch stays out of the history, so that a read of it fails.
-    fn add(&self, survey: &mut Survey, mut header: Header, position: BytePosition) -> bool {
+    fn add(
+        &self,
+        survey: &mut Survey,
+        mut header: Header,
+        bytes: &[u8],
+        position: BytePosition,
+    ) -> bool {
         let latest = survey.summary.epochs.latest();
         if header.leader_epoch > self.epoch {
             header.leader_epoch = latest.unwrap_or_default();
@@ -274,7 +282,8 @@ impl Recovery<'_> {
             // Damage was passed over, which took offsets with it unless they lie in a gap.
             survey.summary.damage.add(survey.summary.end()..header.base_offset);
         }
-        survey.summary.add(&header, position, self.settings, self.now_ms);
+        let marker = Marker::of(&header, bytes);
+        survey.summary.add(&header, marker, position, self.settings, self.now_ms);
         survey.previous = Some(header.base_offset);
         survey.differs_from_checkpoint = true;
         true

@@ -3,13 +3,15 @@
 //! ```text
 //! base offset i64, size u64, started i64, appended i64, max timestamp i64, its offset i64,
 //! delete horizon i64, digest of offsets u64, last indexed position u64, last indexed timestamp i64,
-//! offset index, time index
+//! offset index, time index, abort index, the offset after its last entry i64, open transactions
 //! ```
 
 use bytes::{Buf, BufMut};
 
 use super::index::{Index, IndexKind, offset_entry, time_entry};
-use crate::batch::{Header, NO_TIMESTAMP};
+use super::transactions::Turn;
+use super::{Aborted, Open, TRANSACTIONS_SINCE};
+use crate::batch::{Header, Marker, NO_TIMESTAMP};
 use crate::{BytePosition, LogSettings, Offset};
 
 #[derive(Clone, Debug)]
@@ -33,6 +35,12 @@ pub(crate) struct Segment {
     pub(super) saved_through: BytePosition,
     pub(super) offsets: Index,
     pub(super) times: Index,
+    pub(super) aborts: Index,
+    /// The offset after the last marker in that index, and after the last in its saved part.
+    pub(crate) aborts_until: Offset,
+    pub(crate) saved_aborts_until: Offset,
+    /// After its last batch. Once earlier segments are compacted, some may have no batch left.
+    pub(crate) open: Open,
 }
 
 /// Of a segment's base offsets, which no CRC covers and which, once compacted, no longer follow
@@ -51,6 +59,11 @@ impl Digest {
 
 impl Segment {
     pub(crate) fn new(base: Offset) -> Self {
+        Self::after(Open::default(), base)
+    }
+
+    /// One that begins while these transactions are `open`.
+    pub(crate) fn after(open: Open, base: Offset) -> Self {
         Self {
             base,
             size: BytePosition(0),
@@ -65,6 +78,10 @@ impl Segment {
             saved_through: BytePosition(0),
             offsets: Index::default(),
             times: Index::default(),
+            aborts: Index::default(),
+            aborts_until: Offset(0),
+            saved_aborts_until: Offset(0),
+            open,
         }
     }
 
@@ -98,6 +115,8 @@ impl Segment {
             self.offsets.len() + IndexKind::Offsets.entry_bytes() > settings.index_bytes,
             // Sealing takes one more entry.
             self.times.len() + 2 * IndexKind::Times.entry_bytes() > settings.index_bytes,
+            self.aborts.len() + IndexKind::Aborts.entry_bytes() > settings.index_bytes
+                && self.aborts.len() > 0,
             header.last_offset() - self.base > i64::from(i32::MAX),
         ];
         !self.is_empty() && reasons.contains(&true)
@@ -106,16 +125,17 @@ impl Segment {
     pub(crate) fn add(
         &mut self,
         header: &Header,
+        marker: Option<Marker>,
         position: BytePosition,
         index_interval_bytes: usize,
         now_ms: i64,
-    ) {
+    ) -> Option<Turn> {
         if self.is_empty() {
             self.started_ms = time_of(header, now_ms);
         }
         self.appended_ms = now_ms;
         self.digest.add(header);
-        if let Some(horizon) = header.delete_horizon().filter(|_| header.is_compactable()) {
+        if let Some(horizon) = header.delete_horizon() {
             self.delete_horizon_ms = self.delete_horizon_ms.min(horizon);
         }
         // An emptied batch keeps the timestamp of records that are gone.
@@ -129,6 +149,15 @@ impl Segment {
             self.index_max_timestamp();
         }
         self.size = position + header.size;
+
+        let turn = self.open.add(header, marker, now_ms);
+        if let Some(Turn::Ended { first_offset, commits: false }) = turn {
+            let Header { producer_id, base_offset: marker, .. } = *header;
+            let stable = self.open.first_offset().unwrap_or(header.next_offset());
+            self.aborts.push(&Aborted { producer_id, first_offset, marker }.entry(stable));
+            self.aborts_until = header.next_offset();
+        }
+        turn
     }
 
     /// A sealed segment's time index ends with its greatest timestamp.
@@ -140,6 +169,7 @@ impl Segment {
         match kind {
             IndexKind::Offsets => &self.offsets,
             IndexKind::Times => &self.times,
+            IndexKind::Aborts => &self.aborts,
         }
     }
 
@@ -147,11 +177,16 @@ impl Segment {
     pub(crate) fn mark_saved(&mut self, earlier: &Self) {
         self.offsets.mark_saved(&earlier.offsets);
         self.times.mark_saved(&earlier.times);
+        self.aborts.mark_saved(&earlier.aborts);
+        self.saved_aborts_until = earlier.aborts_until;
         self.saved_through = earlier.size;
     }
 
-    /// Notes that the index files now hold the indexes of `rebuilt`.
-    pub(crate) fn adopt(&mut self, rebuilt: &Self) {
+    /// Notes that the file of this `kind` now holds the index of `rebuilt`, as may its sibling's.
+    pub(crate) fn adopt(&mut self, rebuilt: &Self, kind: IndexKind) {
+        if kind == IndexKind::Aborts {
+            return self.aborts.replace_saved(&rebuilt.aborts);
+        }
         self.offsets.replace_saved(&rebuilt.offsets);
         self.times.replace_saved(&rebuilt.times);
     }
@@ -176,13 +211,15 @@ impl Segment {
         out.put_i64(self.last_indexed_timestamp);
         self.offsets.encode(out);
         self.times.encode(out);
+        self.aborts.encode(out);
+        out.put_i64(self.aborts_until.0);
+        self.open.encode(out);
     }
 
-    pub(super) fn decode(bytes: &mut &[u8]) -> Option<Self> {
+    pub(super) fn decode(bytes: &mut &[u8], version: u32) -> Option<Self> {
         let base = Offset(bytes.try_get_i64().ok()?);
         let size = BytePosition(bytes.try_get_u64().ok()?);
-        Some(Self {
-            base,
+        let mut segment = Self {
             size,
             saved_through: size,
             started_ms: bytes.try_get_i64().ok()?,
@@ -195,7 +232,15 @@ impl Segment {
             last_indexed_timestamp: bytes.try_get_i64().ok()?,
             offsets: Index::decode(bytes)?,
             times: Index::decode(bytes)?,
-        })
+            ..Self::new(base)
+        };
+        if version >= TRANSACTIONS_SINCE {
+            segment.aborts = Index::decode(bytes)?;
+            segment.aborts_until = Offset(bytes.try_get_i64().ok()?);
+            segment.saved_aborts_until = segment.aborts_until;
+            segment.open = Open::decode(bytes)?;
+        }
+        Some(segment)
     }
 }
 

@@ -3,7 +3,7 @@
 //! Appends and recovery both build it through [`Summary::add`], so it follows from the batches alone.
 //!
 //! ```text
-//! end offset i64, swaps u64, segment count u32, segments, epochs, producers, damage
+//! end offset i64, swaps u64, segment count u32, segments, epochs, producers, damage, unsettled
 //! ```
 
 use std::ops::Range;
@@ -11,8 +11,9 @@ use std::ops::Range;
 use bytes::{Buf, BufMut};
 
 use super::epochs::Epochs;
-use super::{Bounds, Damage, Segment};
-use crate::batch::Header;
+use super::transactions::Unsettled;
+use super::{Bounds, Damage, Open, Segment, TRANSACTIONS_SINCE};
+use crate::batch::{Header, Marker};
 use crate::producers::Producers;
 use crate::{BytePosition, LogSettings, Offset};
 
@@ -29,11 +30,12 @@ pub(crate) struct Summary {
     pub(crate) epochs: Epochs,
     pub(crate) producers: Producers,
     pub(crate) damage: Damage,
+    pub(crate) unsettled: Unsettled,
 }
 
 impl Summary {
     pub(crate) fn starting_at(start: Offset) -> Self {
-        let (epochs, producers, damage) = Default::default();
+        let (epochs, producers, damage, unsettled) = Default::default();
         Self {
             segments: vec![Segment::new(start)],
             end: start,
@@ -41,6 +43,7 @@ impl Summary {
             epochs,
             producers,
             damage,
+            unsettled,
         }
     }
 
@@ -75,6 +78,12 @@ impl Summary {
         &mut self.segments[place]
     }
 
+    /// The transactions that are open where the segment that holds `offset` starts. The first
+    /// segment has none that matter.
+    pub(crate) fn open_before(&self, offset: Offset) -> Open {
+        self.segments[..self.place_of(offset)].last().map(|it| it.open.clone()).unwrap_or_default()
+    }
+
     /// The segment that holds `offset`, and all after it.
     pub(crate) fn segments_from(&self, offset: Offset) -> &[Segment] {
         &self.segments[self.place_of(offset)..]
@@ -103,22 +112,35 @@ impl Summary {
     pub(crate) fn add(
         &mut self,
         header: &Header,
+        marker: Option<Marker>,
         position: BytePosition,
         settings: &LogSettings,
         now_ms: i64,
     ) {
         let active = self.segments.last_mut().expect("a log has a segment");
-        active.add(header, position, settings.index_interval_bytes, now_ms);
+        if let Some(turn) =
+            active.add(header, marker, position, settings.index_interval_bytes, now_ms)
+        {
+            self.unsettled.add(turn, header.base_offset);
+        }
         self.epochs.record(header.leader_epoch, header.base_offset);
-        self.producers.record(header, now_ms);
+        self.producers.record(header, marker, now_ms);
         self.end = header.next_offset();
+    }
+
+    /// Forgets the producers that have written nothing after `idle_since_ms`, unless a transaction
+    /// of theirs is open.
+    pub(crate) fn expire_producers(&mut self, idle_since_ms: i64) {
+        let open = &self.segments.last().expect("a log has a segment").open;
+        self.producers.expire(idle_since_ms, |id| open.of(id).is_some());
     }
 
     /// Starts a segment at `base`, which is past the end only if records were lost.
     pub(crate) fn roll(&mut self, base: Offset) {
+        let next = Segment::after(self.active().open.clone(), base);
         self.segments.pop_if(|active| active.is_empty());
         self.segments.last_mut().map(Segment::seal);
-        self.segments.push(Segment::new(base));
+        self.segments.push(next);
         self.damage.add(self.end..base);
         self.end = base;
     }
@@ -155,7 +177,9 @@ impl Summary {
         }
         let mut rewound = self.clone();
         rewound.end = self.segments[place].base;
-        rewound.segments.splice(place.., [Segment::new(rewound.end)]);
+        let open = self.open_before(rewound.end);
+        rewound.unsettled = self.unsettled.rewound(rewound.end, &open);
+        rewound.segments.splice(place.., [Segment::after(open, rewound.end)]);
         rewound.producers.forget_from(rewound.end);
         rewound.recall(self);
         rewound
@@ -192,15 +216,23 @@ impl Summary {
         self.epochs.encode(out);
         self.producers.encode(out);
         self.damage.encode(out);
+        self.unsettled.encode(out);
     }
 
     pub(super) fn decode(bytes: &mut &[u8], version: u32) -> Option<Self> {
         let end = Offset(bytes.try_get_i64().ok()?);
         let swaps = bytes.try_get_u64().ok()?;
         let count = bytes.try_get_u32().ok().filter(|&count| count > 0)?;
-        let segments = (0..count).map(|_| Segment::decode(bytes)).collect::<Option<_>>()?;
-        let (epochs, producers) = (Epochs::decode(bytes)?, Producers::decode(bytes)?);
+        let segments: Vec<_> =
+            (0..count).map(|_| Segment::decode(bytes, version)).collect::<Option<_>>()?;
+        let has_transactions = version >= TRANSACTIONS_SINCE;
+        let (epochs, producers) =
+            (Epochs::decode(bytes)?, Producers::decode(bytes, has_transactions)?);
         let damage = if version < 2 { Damage::default() } else { Damage::decode(bytes)? };
-        Some(Self { segments, end, swaps, epochs, producers, damage })
+        let unsettled = match has_transactions {
+            true => Unsettled::decode(bytes, &segments.last()?.open)?,
+            false => Unsettled::default(),
+        };
+        Some(Self { segments, end, swaps, epochs, producers, damage, unsettled })
     }
 }

@@ -2,13 +2,14 @@
 //!
 //! ```text
 //! producers: count u32, then each by rising id
-//! producer:  id i64, epoch i16, last active in ms i64, count u8, then its batches, oldest first
+//! producer:  id i64, epoch i16, last active in ms i64, count u8, its batches, oldest first,
+//!            then u8: 0, or 1 and its last marker: offset i64, timestamp i64, coordinator epoch i32
 //! batch:     base sequence i32, last offset delta i32, base offset i64, max timestamp i64
 //! ```
 
 use bytes::{Buf, BufMut};
 
-use super::{Appended, MAX_PRODUCERS, Producer, Producers};
+use super::{Appended, LastMarker, MAX_PRODUCERS, Producer, Producers};
 use crate::Offset;
 
 impl Producers {
@@ -26,24 +27,30 @@ impl Producers {
                 out.put_i64(batch.base_offset.0);
                 out.put_i64(batch.timestamp);
             }
+            out.put_u8(producer.last_marker.is_some().into());
+            if let Some(marker) = producer.last_marker {
+                out.put_i64(marker.offset.0);
+                out.put_i64(marker.timestamp);
+                out.put_i32(marker.coordinator_epoch);
+            }
         }
     }
 
     /// Reads what [`Self::encode`] wrote and advances past it, or finds that it wrote no such thing.
-    pub fn decode(bytes: &mut &[u8]) -> Option<Self> {
+    pub fn decode(bytes: &mut &[u8], has_markers: bool) -> Option<Self> {
         let count = bytes.try_get_u32().ok().filter(|&count| count as usize <= MAX_PRODUCERS)?;
         let mut producers = Self::default();
         let mut previous_id = -1;
         for _ in 0..count {
             let id = bytes.try_get_i64().ok().filter(|&id| id > previous_id)?;
-            producers.by_id.insert(id, Box::new(decode_producer(bytes)?));
+            producers.by_id.insert(id, Box::new(decode_producer(bytes, has_markers)?));
             previous_id = id;
         }
         Some(producers)
     }
 }
 
-fn decode_producer(bytes: &mut &[u8]) -> Option<Producer> {
+fn decode_producer(bytes: &mut &[u8], has_markers: bool) -> Option<Producer> {
     let mut producer = Producer {
         epoch: bytes.try_get_i16().ok()?,
         active_ms: bytes.try_get_i64().ok()?,
@@ -58,6 +65,13 @@ fn decode_producer(bytes: &mut &[u8]) -> Option<Producer> {
         };
         batch.base_offset.0.checked_add(batch.last_offset_delta.into())?;
         producer.batches.try_push(batch).ok()?;
+    }
+    if has_markers && bytes.try_get_u8().ok()? != 0 {
+        producer.last_marker = Some(LastMarker {
+            offset: Offset(bytes.try_get_i64().ok()?),
+            timestamp: bytes.try_get_i64().ok()?,
+            coordinator_epoch: bytes.try_get_i32().ok()?,
+        });
     }
     Some(producer)
 }

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use arrayvec::ArrayVec;
 
 use crate::Offset;
-use crate::batch::{Header, NO_TIMESTAMP};
+use crate::batch::{Header, Marker, NO_TIMESTAMP};
 
 /// The most producers that a partition remembers, at about 200 bytes each.
 pub const MAX_PRODUCERS: usize = 100_000;
@@ -45,16 +45,28 @@ pub enum SequenceError {
     /// `OUT_OF_ORDER_SEQUENCE_NUMBER`
     #[error("producer {producer_id} sent sequence {sequence} where {expected} was due")]
     OutOfOrder { producer_id: i64, sequence: i32, expected: i32 },
+    /// `INVALID_TXN_STATE`
+    #[error("producer {producer_id} sent a batch outside its transaction, which is still open")]
+    OutsideTransaction { producer_id: i64 },
 }
 
-/// How far a producer has got. Sequence and timestamp are -1 until it has a batch in its epoch.
+/// How far a producer has got. Its sequence is -1 until it has a batch in its epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ActiveProducer {
     pub id: i64,
     pub epoch: i16,
     pub last_sequence: i32,
-    /// The greatest in its last batch.
+    /// The greatest in its last batch or marker.
     pub last_timestamp: i64,
+    pub last_marker: Option<LastMarker>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LastMarker {
+    pub offset: Offset,
+    pub timestamp: i64,
+    /// -1 if compaction has left only the batch's header.
+    pub coordinator_epoch: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -70,6 +82,7 @@ struct Producer {
     active_ms: i64,
     /// The latest of this epoch, oldest first. Empty if a transaction marker began the epoch.
     batches: ArrayVec<Appended, BATCHES_KEPT>,
+    last_marker: Option<LastMarker>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,11 +108,13 @@ impl Producers {
         }
         let Header { producer_id, producer_epoch: epoch, base_sequence: sequence, .. } = *header;
         let expected = match self.by_id.get(&producer_id) {
-            None if log_never_held_records => 0,
-            None => sequence,
             Some(known) if epoch < known.epoch => {
                 return Err(SequenceError::StaleEpoch { producer_id, epoch, current: known.epoch });
             }
+            // The broker's own batches have none.
+            _ if sequence < 0 => sequence,
+            None if log_never_held_records => 0,
+            None => sequence,
             Some(known) if epoch > known.epoch => 0,
             Some(known) => match known.duplicate_of(header) {
                 Some(duplicate) => return Ok(duplicate),
@@ -113,24 +128,24 @@ impl Producers {
         }
     }
 
-    pub(crate) fn contains(&self, id: i64) -> bool {
-        self.by_id.contains_key(&id)
+    pub(crate) fn get(&self, id: i64) -> Option<ActiveProducer> {
+        Some(self.by_id.get(&id)?.describe(id))
     }
 
     /// Notes a batch that is in the log at `header.base_offset`. The log is taken at its word.
-    pub fn record(&mut self, header: &Header, now_ms: i64) {
+    pub fn record(&mut self, header: &Header, marker: Option<Marker>, now_ms: i64) {
         if !header.has_producer() {
             return;
         }
         if self.len() >= MAX_PRODUCERS && !self.by_id.contains_key(&header.producer_id) {
             self.evict_longest_idle();
         }
-        self.by_id.entry(header.producer_id).or_default().record(header, now_ms);
+        self.by_id.entry(header.producer_id).or_default().record(header, marker, now_ms);
     }
 
     /// Forgets the producers that have written nothing after `idle_since_ms`.
-    pub fn expire(&mut self, idle_since_ms: i64) {
-        self.by_id.retain(|_, producer| producer.active_ms > idle_since_ms);
+    pub fn expire(&mut self, idle_since_ms: i64, is_exempt: impl Fn(i64) -> bool) {
+        self.by_id.retain(|&id, producer| producer.active_ms > idle_since_ms || is_exempt(id));
         if self.is_empty() {
             // An emptied tree keeps its root.
             *self = Self::default();
@@ -140,28 +155,24 @@ impl Producers {
     /// Forgets the batches from `offset` on, and the producers that this leaves with none.
     pub(crate) fn forget_from(&mut self, offset: Offset) {
         self.by_id.retain(|_, producer| {
+            let had_batches = !producer.batches.is_empty();
             producer.batches.retain(|batch| batch.base_offset < offset);
-            !producer.batches.is_empty()
+            producer.last_marker.take_if(|marker| marker.offset >= offset);
+            // A marker before the batches that went may be of an earlier epoch.
+            !producer.batches.is_empty() || (producer.last_marker.is_some() && !had_batches)
         });
     }
 
     /// By rising id.
     pub fn active(&self) -> impl Iterator<Item = ActiveProducer> {
-        self.by_id.iter().map(|(&id, producer)| {
-            let last = producer.batches.last();
-            ActiveProducer {
-                id,
-                epoch: producer.epoch,
-                last_sequence: last.map_or(-1, Appended::last_sequence),
-                last_timestamp: last.map_or(NO_TIMESTAMP, |batch| batch.timestamp),
-            }
-        })
+        self.by_id.iter().map(|(&id, producer)| producer.describe(id))
     }
 
-    /// The base offset of each producer's last batch before `end`.
+    /// The base offsets of each producer's last batch and last marker before `end`.
     pub(crate) fn last_batches(&self, end: Offset) -> impl Iterator<Item = Offset> {
-        self.by_id.values().filter_map(move |producer| {
-            producer.batches.iter().map(|batch| batch.base_offset).rfind(|&base| base < end)
+        self.by_id.values().flat_map(move |producer| {
+            let batch = producer.batches.iter().map(|it| it.base_offset).rfind(|&base| base < end);
+            batch.into_iter().chain(producer.last_marker.map(|it| it.offset).filter(|&it| it < end))
         })
     }
 
@@ -186,6 +197,19 @@ impl Producers {
 }
 
 impl Producer {
+    fn describe(&self, id: i64) -> ActiveProducer {
+        let (last, last_marker) = (self.batches.last(), self.last_marker);
+        let batch = last.map(|batch| (batch.base_offset, batch.timestamp));
+        let latest = batch.max(last_marker.map(|marker| (marker.offset, marker.timestamp)));
+        ActiveProducer {
+            id,
+            epoch: self.epoch,
+            last_sequence: last.map_or(-1, Appended::last_sequence),
+            last_timestamp: latest.map_or(NO_TIMESTAMP, |(_, timestamp)| timestamp),
+            last_marker,
+        }
+    }
+
     fn duplicate_of(&self, header: &Header) -> Option<Verdict> {
         let first = self.batches.iter().find(|batch| {
             batch.base_sequence == header.base_sequence
@@ -202,8 +226,15 @@ impl Producer {
         self.batches.last().map_or(0, |last| last.last_sequence().wrapping_add(1) & i32::MAX)
     }
 
-    fn record(&mut self, header: &Header, now_ms: i64) {
+    fn record(&mut self, header: &Header, marker: Option<Marker>, now_ms: i64) {
         self.active_ms = now_ms;
+        if header.is_control() {
+            self.last_marker = Some(LastMarker {
+                offset: header.base_offset,
+                timestamp: header.max_timestamp,
+                coordinator_epoch: marker.map_or(-1, |marker| marker.coordinator_epoch),
+            });
+        }
         if self.epoch != header.producer_epoch {
             self.epoch = header.producer_epoch;
             self.batches.clear();

@@ -48,7 +48,7 @@ impl Partition {
         if verdict == Verdict::Append {
             header.base_offset = self.log.last().map_or(Offset(0), Header::next_offset);
             header.max_timestamp = 1000 + header.base_offset.0;
-            self.producers.record(&header, self.now_ms);
+            self.producers.record(&header, None, self.now_ms);
             self.log.push(header);
         }
         Ok(verdict)
@@ -63,9 +63,9 @@ impl Partition {
     fn restart(&mut self, snapshot_at: usize) {
         let (before, after) = self.log.split_at(snapshot_at);
         let mut snapshot = Producers::default();
-        before.iter().for_each(|header| snapshot.record(header, self.now_ms));
-        self.producers = Producers::decode(&mut &encoded(&snapshot)[..]).unwrap();
-        after.iter().for_each(|header| self.producers.record(header, self.now_ms));
+        before.iter().for_each(|header| snapshot.record(header, None, self.now_ms));
+        self.producers = Producers::decode(&mut &encoded(&snapshot)[..], true).unwrap();
+        after.iter().for_each(|header| self.producers.record(header, None, self.now_ms));
     }
 }
 
@@ -110,9 +110,9 @@ fn a_new_epoch_starts_at_zero_and_fences_the_old_one() {
 fn a_marker_may_raise_the_epoch_but_takes_no_sequence() {
     let mut partition = Partition::default();
     partition.append(batch(1, 0, 0, 3));
-    partition.producers.record(&batch(1, 0, -1, 1), 0);
+    partition.producers.record(&batch(1, 0, -1, 1), None, 0);
     partition.append(batch(1, 0, 3, 1));
-    partition.producers.record(&batch(1, 1, -1, 1), 0);
+    partition.producers.record(&batch(1, 1, -1, 1), None, 0);
     assert_eq!(partition.produce(batch(1, 1, 4, 1)), out_of_order(4, 0));
     partition.append(batch(1, 1, 0, 1));
 }
@@ -151,7 +151,7 @@ fn only_idle_producers_expire() {
         partition.now_ms = now_ms;
         partition.append(batch(id, 0, sequence, 1));
     }
-    partition.producers.expire(20);
+    partition.producers.expire(20, |_| false);
     assert_eq!(partition.producers.len(), 1);
     assert_eq!(partition.produce(batch(1, 0, 9, 1)), out_of_order(9, 2));
     partition.append(batch(2, 0, 9, 1));
@@ -183,16 +183,16 @@ fn decoding_takes_one_whole_state_and_nothing_else() {
 
     let followed = [&bytes[..], b"rest"].concat();
     let mut rest = &followed[..];
-    assert_eq!(Producers::decode(&mut rest), Some(partition.producers));
+    assert_eq!(Producers::decode(&mut rest, true), Some(partition.producers));
     assert_eq!(rest, b"rest");
 
     for length in 0..bytes.len() {
-        assert_eq!(Producers::decode(&mut &bytes[..length]), None, "cut to {length}");
+        assert_eq!(Producers::decode(&mut &bytes[..length], true), None, "cut to {length}");
     }
     for (what, at, byte) in [("too many", 0, 1), ("a repeated id", 11, 2), ("six batches", 22, 6)] {
         let mut bytes = bytes.clone();
         bytes[at] = byte;
-        assert_eq!(Producers::decode(&mut &bytes[..]), None, "{what}");
+        assert_eq!(Producers::decode(&mut &bytes[..], true), None, "{what}");
     }
 }
 

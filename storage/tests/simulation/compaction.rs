@@ -19,11 +19,10 @@ pub(crate) const EAGER: Compaction =
 /// Also takes the active segment, at the cleaner's next look.
 pub(crate) const THOROUGH: Compaction = Compaction { max_lag_ms: 1, ..EAGER };
 
-const TRANSACTIONAL: u8 = 1 << 4;
 const DELETE_HORIZON: u8 = 1 << 6;
 
 /// Each word is `key=value`, or `key` for a tombstone.
-fn build(builder: Builder, timestamp: i64, words: &str) -> Vec<u8> {
+pub(crate) fn build(builder: Builder, timestamp: i64, words: &str) -> Vec<u8> {
     let add = |builder: Builder, word: &str| {
         let (key, value) =
             word.split_once('=').map_or((word, None), |(key, value)| (key, Some(value)));
@@ -32,7 +31,7 @@ fn build(builder: Builder, timestamp: i64, words: &str) -> Vec<u8> {
     words.split(' ').fold(builder, add).build().into()
 }
 
-fn validated(batch: Vec<u8>) -> Validated {
+pub(crate) fn validated(batch: Vec<u8>) -> Validated {
     validate(batch.into(), &Rules::default(), 0).unwrap()
 }
 
@@ -216,18 +215,6 @@ fn a_producers_state_follows_from_the_compacted_log_alone_until_it_expires() {
     single.write(&["b=1"]);
     single.wait(MINUTE);
     assert_eq!(counts(&mut single), [(4, 1), (5, 1)]);
-}
-
-#[test]
-fn a_transactional_record_neither_goes_nor_replaces_another() {
-    let mut single = Single::new(1, |_| ());
-    single.write(&["k=0", "k=1"]);
-    let open = build(Builder::new(Codec::None).producer(7, 0, 0), 5, "k=2 k=3 j");
-    single.append(flagged(open, TRANSACTIONAL), Durability::Synced);
-    single.write(&["j=1"]);
-    let before = single.read_all();
-    single.compact(Compaction { tombstone_ms: 0, ..THOROUGH }, MINUTE);
-    assert_eq!(single.read_all(), before[1..]);
 }
 
 #[test]

@@ -19,5 +19,6 @@ mod repair;
 mod retention;
 mod single;
 mod timed;
+mod transactions;
 mod truncation;
 mod watermark;

@@ -52,7 +52,7 @@ impl Single {
     }
 
     /// Answers with two batches at a time.
-    fn source(&mut self) -> impl AsyncFnMut(Offset) -> Option<Copies> + use<> {
+    pub(crate) fn source(&mut self) -> impl AsyncFnMut(Offset) -> Option<Copies> + use<> {
         let (log, all) = (self.log(), self.appended_from(self.log().start_offset()));
         async move |from| {
             let is_wanted = |batch: &&Bytes| Header::parse(batch).unwrap().next_offset() > from;
@@ -62,7 +62,7 @@ impl Single {
         }
     }
 
-    fn repair(
+    pub(crate) fn repair(
         &mut self,
         fetch: impl AsyncFnMut(Offset) -> Option<Copies> + 'static,
     ) -> Result<(), RepairError> {

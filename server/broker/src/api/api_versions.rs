@@ -9,7 +9,8 @@ use super::{Call, Outcome};
 
 /// Each is at one level, for good. Tools read a version of Kafka from `metadata.version`, and 25 is
 /// that of 4.0, the first with the consumer protocol that `group.version` 1 stands for.
-const FEATURES: [(&str, i16); 2] = [("group.version", 1), ("metadata.version", 25)];
+const FEATURES: [(&str, i16); 3] =
+    [("group.version", 1), ("metadata.version", 25), ("transaction.version", 2)];
 
 pub(super) async fn handle(call: Call<'_>, request: ApiVersionsRequest) -> Outcome {
     let software = [&request.client_software_name, &request.client_software_version];

@@ -1,21 +1,24 @@
-//! What the group APIs share: the way to a group's coordinator, and text for it to keep.
+//! What the APIs of groups and transactions share: the way to a coordinator, and text for it to keep.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::Hash;
 use std::rc::Rc;
 
 use futures_lite::FutureExt;
-use kafka_protocol::ResponseError::{self, InvalidGroupId, NotCoordinator};
-use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
-use skidway_coordinator::{
-    Answer, Coordinator, MemberRef, Now, OFFSETS_TOPIC, Result, Text, Ticket, partition_for,
+use futures_util::future::join_all;
+use kafka_protocol::ResponseError::{
+    self, CoordinatorNotAvailable, InvalidGroupId, NotCoordinator,
 };
+use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
+use skidway_cluster::TopicId;
+use skidway_coordinator::{Answer, Coordinator, MemberRef, Now, Result, Text, Ticket};
+use skidway_hosting::{Hosted, Machine, coordinating_partition};
 use skidway_storage::PartitionId;
 
 use super::scatter::scatter;
 use super::{Call, Outcome};
 use crate::budget::Charge;
-use crate::core::{Core, CoreId, Groups};
+use crate::core::{Core, CoreId};
 use crate::runtime::yield_if_needed;
 use crate::view::{Route, View};
 
@@ -23,14 +26,19 @@ use crate::view::{Route, View};
 pub(super) const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 
 /// Runs `work` on the group's coordinator. It is on its way when this returns.
-fn send<T: Send + 'static, Work: AsyncFnOnce(Rc<Groups>, Text) -> Result<T> + Send + 'static>(
+fn send<
+    T: Send + 'static,
+    Work: AsyncFnOnce(Rc<Hosted<Coordinator>>, Text) -> Result<T> + Send + 'static,
+>(
     call: Call<'_>,
     group: &str,
     work: Work,
 ) -> impl Future<Output = Result<T>> + use<T, Work> {
     let group = Text::from(group);
-    let asked = route(&call.core.view(), &group).map(|(owner, id)| {
-        call.core.mailbox(owner).ask(async move |owner| work(owner.groups(id)?, group).await)
+    let asked = route::<Coordinator>(&call.core.view(), &group).map(|(owner, id)| {
+        call.core
+            .mailbox(owner)
+            .ask(async move |owner| work(owner.hosting.coordinator(id)?, group).await)
     });
     async { asked?.await.unwrap_or(Err(NotCoordinator)) }
 }
@@ -83,7 +91,7 @@ pub(super) async fn ask_each<'a, Question: Send + 'static, T: Send + 'static>(
 ) -> Vec<Result<T>> {
     let view = core.view();
     let questions = questions.into_iter().map(|(group, question)| {
-        let (owner, id) = route(&view, group)?;
+        let (owner, id) = route::<Coordinator>(&view, group)?;
         Ok((owner, (id, (Text::from(group), question))))
     });
     ask_partitions(core, questions, move |it, now, (group, question)| {
@@ -92,19 +100,25 @@ pub(super) async fn ask_each<'a, Question: Send + 'static, T: Send + 'static>(
     .await
 }
 
-/// Like [`ask_each`], by partition of the offsets topic.
-pub(super) async fn ask_partitions<Question: Send + 'static, T: Send + 'static>(
+/// Like [`ask_each`], by partition of the coordinators' topic.
+pub(super) async fn ask_partitions<M: Machine, Question: Send + 'static, T: Send + 'static>(
     core: &Core,
     questions: impl IntoIterator<Item = Result<(CoreId, (PartitionId, Question))>>,
-    work: impl Fn(&mut Coordinator, Now<'_>, Question) -> Result<T> + Copy + Send + 'static,
+    work: impl Fn(&mut M, Now<'_>, Question) -> Result<T> + Copy + Send + 'static,
 ) -> Vec<Result<T>> {
     let send = |owner, questions: Vec<(PartitionId, Question)>| {
         core.mailbox(owner).ask(async move |owner| {
             let mut begun = Vec::with_capacity(questions.len());
             for (id, question) in questions {
                 begun.push(
-                    async { owner.groups(id)?.begin(|it, now| work(it, now, question)).await }
-                        .await,
+                    async {
+                        owner
+                            .hosting
+                            .coordinator(id)?
+                            .begin(|it, now| work(it, now, question))
+                            .await
+                    }
+                    .await,
                 );
                 yield_if_needed().await;
             }
@@ -118,11 +132,50 @@ pub(super) async fn ask_partitions<Question: Send + 'static, T: Send + 'static>(
     scatter(questions, send).await
 }
 
-fn route(view: &View, group: &str) -> Result<Route> {
-    let topic = view.image.topic(OFFSETS_TOPIC).ok_or(NotCoordinator)?;
-    let index = partition_for(group, topic.partitions.len());
-    let owner = view.owner(topic.id, index).map_err(|_| NotCoordinator)?;
-    Ok((owner, PartitionId { topic: topic.id.0, index }))
+/// Whether each group's coordinator is sure that it has no successor.
+pub(super) async fn confirm_each<'a>(
+    core: &Core,
+    groups: impl IntoIterator<Item = &'a str>,
+) -> Vec<bool> {
+    let view = core.view();
+    let send = |owner, ids: Vec<PartitionId>| {
+        core.mailbox(owner).ask(async move |owner| {
+            let confirm = async |&id| (id, owner.hosting.is_surely_leader(id).await);
+            let outcomes = join_all(BTreeSet::from_iter(&ids).into_iter().map(confirm)).await;
+            let outcomes = BTreeMap::from_iter(outcomes);
+            ids.iter().map(|id| Ok(outcomes[id])).collect()
+        })
+    };
+    let routes = groups.into_iter().map(|group| route::<Coordinator>(&view, group));
+    scatter(routes, send).await.into_iter().map(|it: Result<bool>| it == Ok(true)).collect()
+}
+
+/// Gathers a list from each of this broker's coordinators, and gives an error code too. A list that
+/// silently lacked a damaged partition's would hide a group's lag, or pass a transaction for hanging.
+pub(super) async fn ask_all<M: Machine, T: Send + 'static>(
+    core: &Core,
+    list: fn(&mut M, Now<'_>) -> Vec<T>,
+) -> (impl Iterator<Item = T>, i16) {
+    let view = core.view();
+    let partitions = view.image.topic(M::TOPIC).into_iter().flat_map(|topic| {
+        (0..topic.partitions.len() as i32).map(|index| {
+            let owner = view.owner(topic.id, index).map_err(|_| NotCoordinator)?;
+            Ok((owner, (PartitionId { topic: topic.id.0, index }, ())))
+        })
+    });
+    let lists = ask_partitions(core, partitions, move |it, now, ()| Ok(list(it, now))).await;
+    let is_partial = lists.iter().any(|list| matches!(list, Err(CoordinatorNotAvailable)));
+    (
+        lists.into_iter().flatten().flatten(),
+        if is_partial { CoordinatorNotAvailable.code() } else { 0 },
+    )
+}
+
+pub(super) fn route<M: Machine>(view: &View, id: &str) -> Result<Route> {
+    let partition = coordinating_partition::<M>(&view.image, id).ok_or(NotCoordinator)?;
+    let owner =
+        view.owner(TopicId(partition.topic), partition.index).map_err(|_| NotCoordinator)?;
+    Ok((owner, partition))
 }
 
 fn check_id(group: &str) -> Result<()> {

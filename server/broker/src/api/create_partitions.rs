@@ -7,15 +7,15 @@ use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
 use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 use skidway_cluster::{CreatePartitions, Growth, NodeId};
-use skidway_coordinator::OFFSETS_TOPIC;
 
 use super::configs::Refusal;
+use super::internal_topics::COORDINATED;
 use super::{Call, Outcome};
 
 pub(super) async fn handle(call: Call<'_>, request: CreatePartitionsRequest) -> Outcome {
     let node = &call.core.node;
     let (fixed, topics): (Vec<_>, Vec<_>) =
-        request.topics.into_iter().partition(|topic| topic.name.as_str() == OFFSETS_TOPIC);
+        request.topics.into_iter().partition(|topic| COORDINATED.contains(&topic.name.as_str()));
     let command = CreatePartitions {
         topics: topics.iter().map(growth).collect(),
         validate_only: request.validate_only,
@@ -29,8 +29,8 @@ pub(super) async fn handle(call: Call<'_>, request: CreatePartitionsRequest) -> 
     };
 
     let why_fixed =
-        "The count of its partitions decides where each group's offsets are, so it cannot change.";
-    let fixed = fixed.first().map(|topic| (topic, Err(Refusal::invalid_request(why_fixed))));
+        "The count of its partitions decides which coordinator has each id, so it cannot change.";
+    let fixed = fixed.iter().map(|topic| (topic, Err(Refusal::invalid_request(why_fixed))));
     let mut listed = HashSet::new();
     let outcomes =
         topics.iter().zip(outcomes).chain(fixed).filter(|(topic, _)| listed.insert(&topic.name));

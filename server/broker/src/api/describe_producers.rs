@@ -1,4 +1,4 @@
-//! DescribeProducers: the idempotent producers that partitions remember.
+//! DescribeProducers: the producers that partitions remember, and their open transactions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -58,13 +58,16 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeProducersRequest) ->
 }
 
 async fn producers(replica: Rc<Replica>, (): ()) -> Result<Vec<ProducerState>, ResponseError> {
-    let producers = replica.log().producers().into_iter().map(|producer| {
+    let log = replica.log();
+    let producers = log.producers().into_iter().map(|producer| {
+        let open = log.open_transaction(producer.id);
         ProducerState::default()
             .with_producer_id(ProducerId(producer.id))
             .with_producer_epoch(producer.epoch.into())
             .with_last_sequence(producer.last_sequence)
             .with_last_timestamp(producer.last_timestamp)
-            .with_coordinator_epoch(-1)
+            .with_coordinator_epoch(producer.last_marker.map_or(-1, |it| it.coordinator_epoch))
+            .with_current_txn_start_offset(open.map_or(-1, |open| open.first_offset.0))
     });
     Ok(producers.collect())
 }

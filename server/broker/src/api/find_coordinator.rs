@@ -1,14 +1,14 @@
-//! FindCoordinator: the broker that leads a group's partition of the offsets topic.
+//! FindCoordinator: the broker that leads the partition of a group, or of a transactional id.
 
 use kafka_protocol::ResponseError::{self, CoordinatorNotAvailable, InvalidRequest};
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::NodeId;
-use skidway_coordinator::{OFFSETS_TOPIC, partition_for};
+use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, partition_for};
 
 use super::coordinators::large_reply;
-use super::{Call, Outcome, offsets_topic, text};
+use super::{Call, Outcome, internal_topics, text};
 use crate::view::View;
 
 const MANY_KEYS_SINCE: i16 = 4;
@@ -17,16 +17,22 @@ const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
 
 pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Outcome {
-    if request.key_type == GROUP {
-        offsets_topic::ensure(call).await;
+    let topic = match request.key_type {
+        GROUP => Some(OFFSETS_TOPIC),
+        TRANSACTION => Some(TRANSACTIONS_TOPIC),
+        _ => None,
+    };
+    if let Some(topic) = topic {
+        internal_topics::ensure(call, topic).await;
     }
     let view = call.core.view();
     let find = |key: StrBytes| {
-        let found = match request.key_type {
-            GROUP => leader(&view, call.core.node.id, &call.connection.admission.listener, &key)
-                .unwrap_or_else(|| nobody(CoordinatorNotAvailable, "Its partition is offline.")),
-            TRANSACTION => nobody(CoordinatorNotAvailable, "Skidway does not serve transactions."),
-            _ => nobody(InvalidRequest, "Skidway has no coordinator for this type of key."),
+        let found = match topic {
+            Some(topic) => {
+                leader(&view, call.core.node.id, &call.connection.admission.listener, topic, &key)
+                    .unwrap_or_else(|| nobody(CoordinatorNotAvailable, "Its partition is offline."))
+            }
+            None => nobody(InvalidRequest, "Skidway has no coordinator for this type of key."),
         };
         found.with_key(key)
     };
@@ -48,9 +54,15 @@ pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> O
     )
 }
 
-fn leader(view: &View, node: NodeId, listener: &str, group: &str) -> Option<Coordinator> {
-    let topic = view.image.topic(OFFSETS_TOPIC)?;
-    let index = partition_for(group, topic.partitions.len());
+fn leader(
+    view: &View,
+    node: NodeId,
+    listener: &str,
+    topic: &str,
+    key: &str,
+) -> Option<Coordinator> {
+    let topic = view.image.topic(topic)?;
+    let index = partition_for(key, topic.partitions.len());
     let leader = topic.partitions[index as usize].leader?;
     if leader == node {
         view.owner(topic.id, index).ok()?;

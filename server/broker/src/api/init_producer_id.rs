@@ -1,31 +1,31 @@
-//! InitProducerId: a new id for an idempotent producer. Ids come in blocks that the quorum has
-//! recorded, so none is given twice, whatever crashes.
+//! InitProducerId: a new id for an idempotent producer, or a new epoch for a transactional one.
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse, ProducerId};
+use skidway_coordinator::Producer;
 
+use super::transactions::{self, known_fencing, producer};
 use super::{Call, Outcome};
-use crate::node::Node;
+
+const FENCED_SINCE: i16 = 4;
 
 pub(super) async fn handle(call: Call<'_>, request: InitProducerIdRequest) -> Outcome {
-    let has_half_an_id = (request.producer_id.0 == -1) != (request.producer_epoch == -1);
-    let id = match &request.transactional_id {
-        _ if has_half_an_id => Err(ResponseError::InvalidRequest),
-        Some(id) if id.is_empty() => Err(ResponseError::InvalidRequest),
-        Some(_) => Err(ResponseError::NotCoordinator),
-        None => next_id(&call.core.node).await.ok_or(ResponseError::CoordinatorLoadInProgress),
+    let (claimed, timeout_ms) =
+        (producer(request.producer_id, request.producer_epoch), request.transaction_timeout_ms);
+    let claims = (claimed.id != -1).then_some(claimed);
+    let given = match &request.transactional_id {
+        _ if claims.is_some() == (claimed.epoch == -1) => Err(ResponseError::InvalidRequest),
+        Some(id) => {
+            transactions::request(call, id, move |it, now, id| it.init(now, id, timeout_ms, claims))
+                .await
+        }
+        None => (call.core.node.producer_id().await)
+            .map(|id| Producer { id, epoch: 0 })
+            .ok_or(ResponseError::CoordinatorLoadInProgress),
     };
     let response = InitProducerIdResponse::default();
-    call.reply(&match id {
-        Ok(id) => response.with_producer_id(ProducerId(id)).with_producer_epoch(0),
+    call.reply(&match known_fencing(call, given, FENCED_SINCE) {
+        Ok(it) => response.with_producer_id(ProducerId(it.id)).with_producer_epoch(it.epoch),
         Err(error) => response.with_error_code(error.code()).with_producer_epoch(-1),
     })
-}
-
-async fn next_id(node: &Node) -> Option<i64> {
-    let mut block = node.producer_ids.lock().await;
-    if block.is_empty() {
-        *block = node.quorum.allocate_producer_ids().await.ok()?.reply;
-    }
-    block.next()
 }

@@ -13,6 +13,7 @@ use skidway_protocol::encode_list_offsets_v0;
 use skidway_storage::Found;
 use skidway_storage::batch::NO_TIMESTAMP;
 
+use super::fetch::READ_COMMITTED;
 use super::scatter::{ask_replicas, by_topic};
 use super::{Call, Outcome};
 use crate::core::{Replica, client_error};
@@ -46,6 +47,7 @@ impl Wanted {
 }
 
 pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outcome {
+    let is_read_committed = request.isolation_level == READ_COMMITTED;
     let mut asked = LinkedHashMap::with_hasher(RandomState::new());
     for topic in request.topics {
         for partition in topic.partitions {
@@ -53,7 +55,10 @@ pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outco
             asked
                 .entry((topic.name.clone(), partition.partition_index))
                 .and_modify(|twice| *twice = Err(ResponseError::InvalidRequest))
-                .or_insert(wanted.map(|wanted| (wanted, partition.current_leader_epoch)));
+                .or_insert(
+                    wanted
+                        .map(|wanted| (wanted, partition.current_leader_epoch, is_read_committed)),
+                );
         }
     }
     let mut asked = Vec::from_iter(asked);
@@ -94,20 +99,22 @@ pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outco
 
 async fn find(
     replica: Rc<Replica>,
-    (wanted, believed_epoch): (Wanted, i32),
+    (wanted, believed_epoch, is_read_committed): (Wanted, i32, bool),
 ) -> Result<Option<Found>, ResponseError> {
     replica.check_epoch(believed_epoch)?;
     let term = replica.term()?;
     let (log, is_established) = (term.log(), term.is_established());
+    let end = || if is_read_committed { log.last_stable_offset() } else { log.high_watermark() };
     let at = |offset, epoch| Ok(Some(Found { offset, timestamp: NO_TIMESTAMP, epoch }));
     let found = match wanted {
         Wanted::AtOrAfter(timestamp) => log.first_at_or_after(timestamp).await,
-        Wanted::Latest => at(log.high_watermark(), log.epoch()),
+        Wanted::Latest => at(end(), log.epoch()),
         Wanted::Earliest => at(log.start_offset(), log.epoch_at(log.start_offset())),
         Wanted::GreatestTimestamp => log.latest_by_time().await,
         Wanted::LatestTiered => Ok(None),
     };
-    match (wanted, found.map_err(client_error)?) {
+    let is_by_time = matches!(wanted, Wanted::AtOrAfter(_) | Wanted::GreatestTimestamp);
+    match (wanted, found.map_err(client_error)?.filter(|it| !is_by_time || it.offset < end())) {
         // The last leader may have given a later answer, and the end must never be seen to fall.
         (Wanted::Latest | Wanted::GreatestTimestamp, _) | (Wanted::AtOrAfter(_), None)
             if !is_established =>

@@ -11,11 +11,11 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use skidway_cluster::{
     CreateTopics, Layout, MAX_REQUEST_PARTITIONS, NewTopic, Topic, check_topic_name,
 };
-use skidway_coordinator::OFFSETS_TOPIC;
+use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use skidway_quorum::random_topic_id;
 
 use super::topology::{brokers, controller, describe_partition};
-use super::{Call, Outcome, offsets_topic, text};
+use super::{Call, Outcome, internal_topics, text};
 use crate::connection::{Answer, Hangup};
 use crate::view::{TopicKey, View};
 
@@ -32,7 +32,7 @@ pub(super) const ENTRY_BYTES: usize = 40;
 
 /// Their coordinators make these, with settings of their own.
 pub(super) const INTERNAL_TOPICS: [&str; 3] =
-    [OFFSETS_TOPIC, "__transaction_state", "__share_group_state"];
+    [OFFSETS_TOPIC, TRANSACTIONS_TOPIC, "__share_group_state"];
 
 pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome {
     let asked = request.topics.filter(|topics| call.version > 0 || !topics.is_empty());
@@ -51,8 +51,10 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
         None => view.image.topics().map(Ok).collect(),
     };
     if request.allow_auto_topic_creation && call.core.node.settings.auto_create_topics_enable {
-        if keys.iter().flatten().any(|key| *key == TopicKey::Name(OFFSETS_TOPIC.into())) {
-            offsets_topic::ensure(call).await;
+        for name in internal_topics::COORDINATED {
+            if keys.iter().flatten().any(|key| *key == TopicKey::Name(name.into())) {
+                internal_topics::ensure(call, name).await;
+            }
         }
         auto_create(call, found.iter().filter_map(|found| found.as_ref().err())).await;
     }

@@ -1,5 +1,7 @@
 //! One file for each of Kafka's APIs. A handler translates, delegates, and translates back.
 
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod alter_replica_log_dirs;
@@ -22,13 +24,16 @@ mod describe_log_dirs;
 mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
+mod describe_transactions;
 mod describe_user_scram_credentials;
 mod elect_leaders;
+mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
 mod incremental_alter_configs;
 mod init_producer_id;
+mod internal_topics;
 mod join_group;
 mod leader_hints;
 mod leave_group;
@@ -36,18 +41,21 @@ mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
+mod list_transactions;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
-mod offsets_topic;
 mod produce;
 mod remove_raft_voter;
 mod scatter;
 mod sync_group;
 mod topology;
+mod transactions;
+mod txn_offset_commit;
 mod unregister_broker;
+mod write_txn_markers;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -168,6 +176,13 @@ pub(crate) fn start<'a>(
         AlterReplicaLogDirs => alter_replica_log_dirs,
         DescribeQuorum => describe_quorum,
         RemoveRaftVoter => remove_raft_voter,
+        AddPartitionsToTxn => add_partitions_to_txn,
+        AddOffsetsToTxn => add_offsets_to_txn,
+        EndTxn => end_txn,
+        WriteTxnMarkers => write_txn_markers,
+        TxnOffsetCommit => txn_offset_commit,
+        DescribeTransactions => describe_transactions,
+        ListTransactions => list_transactions,
         DescribeAcls => describe_acls,
         DescribeClientQuotas => describe_client_quotas,
         DescribeUserScramCredentials => describe_user_scram_credentials,

@@ -5,32 +5,22 @@ use kafka_protocol::messages::offset_commit_response::{
     OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
-use skidway_coordinator::{Caller, Commit, CommitOffset};
+use kafka_protocol::protocol::StrBytes;
+use skidway_coordinator::{Caller, Commit, CommitOffset, Result};
 
 use super::coordinators::{ask_in_turn, code, kept, member};
 use super::{Call, Outcome};
+use crate::view::View;
 
 const MEMBER_EPOCHS_SINCE: i16 = 9;
 
 /// The commit is on its way to its coordinator when this returns, which fixes its order.
 pub(super) fn start(call: Call<'_>, request: OffsetCommitRequest) -> impl Future<Output = Outcome> {
-    let view = call.core.view();
-    let (mut offsets, mut are_known) = (Vec::new(), Vec::new());
-    for given in &request.topics {
-        let topic = view.image.topic(&given.name);
-        for partition in &given.partitions {
-            let topic = topic.filter(|topic| {
-                (0..topic.partitions.len() as i32).contains(&partition.partition_index)
-            });
-            are_known.push(topic.is_some());
-            offsets.extend(topic.map(|topic| CommitOffset {
-                topic: topic.name.clone(),
-                topic_id: topic.id.0,
-                partition: partition.partition_index,
-                offset: partition.committed_offset,
-                leader_epoch: partition.committed_leader_epoch,
-                metadata: partition.committed_metadata.as_ref().map(kept).unwrap_or_default(),
-            }));
+    let (view, mut offsets) = (call.core.view(), Offsets::default());
+    for topic in &request.topics {
+        for it in &topic.partitions {
+            let position = (it.committed_offset, it.committed_leader_epoch);
+            offsets.add(&view, &topic.name, it.partition_index, position, &it.committed_metadata);
         }
     }
     let caller = Caller {
@@ -39,7 +29,7 @@ pub(super) fn start(call: Call<'_>, request: OffsetCommitRequest) -> impl Future
         knows_member_epochs: call.version >= MEMBER_EPOCHS_SINCE,
     };
     let retention_ms = Some(request.retention_time_ms).filter(|&ms| ms != -1);
-    let commit = (!offsets.is_empty()).then_some(Commit { caller, retention_ms, offsets });
+    let commit = offsets.take_known().map(|offsets| Commit { caller, retention_ms, offsets });
     let outcomes = commit.map(|commit| {
         ask_in_turn(call, &request.group_id, |it, now, group| it.commit(now, group, commit))
     });
@@ -49,11 +39,7 @@ pub(super) fn start(call: Call<'_>, request: OffsetCommitRequest) -> impl Future
             Some(outcomes) => outcomes.await,
             None => Ok(Vec::new()),
         };
-        let (failure, mut outcomes) = (code(&outcomes), outcomes.into_iter().flatten());
-        let mut codes = are_known.into_iter().map(|is_known| match is_known {
-            true => outcomes.next().map_or(failure, |outcome| code(&outcome)),
-            false => UnknownTopicOrPartition.code(),
-        });
+        let mut codes = offsets.codes(outcomes);
         let topics = request.topics.into_iter().map(|topic| {
             let partitions = topic.partitions.iter().zip(&mut codes).map(|(partition, code)| {
                 OffsetCommitResponsePartition::default()
@@ -65,5 +51,50 @@ pub(super) fn start(call: Call<'_>, request: OffsetCommitRequest) -> impl Future
                 .with_name(topic.name)
         });
         call.reply(&OffsetCommitResponse::default().with_topics(topics.collect()))
+    }
+}
+
+/// A request's offsets. Only those of partitions that exist go to the coordinator.
+#[derive(Default)]
+pub(super) struct Offsets {
+    known: Vec<CommitOffset>,
+    are_known: Vec<bool>,
+}
+
+impl Offsets {
+    pub(super) fn add(
+        &mut self,
+        view: &View,
+        topic: &str,
+        partition: i32,
+        (offset, leader_epoch): (i64, i32),
+        metadata: &Option<StrBytes>,
+    ) {
+        let topic = view
+            .image
+            .topic(topic)
+            .filter(|it| (0..it.partitions.len() as i32).contains(&partition));
+        self.are_known.push(topic.is_some());
+        self.known.extend(topic.map(|topic| CommitOffset {
+            topic: topic.name.clone(),
+            topic_id: topic.id.0,
+            partition,
+            offset,
+            leader_epoch,
+            metadata: metadata.as_ref().map(kept).unwrap_or_default(),
+        }));
+    }
+
+    pub(super) fn take_known(&mut self) -> Option<Vec<CommitOffset>> {
+        Some(std::mem::take(&mut self.known)).filter(|known| !known.is_empty())
+    }
+
+    /// For all of them, from the coordinator's outcomes for the known ones.
+    pub(super) fn codes(self, outcomes: Result<Vec<Result<()>>>) -> impl Iterator<Item = i16> {
+        let (failure, mut outcomes) = (code(&outcomes), outcomes.into_iter().flatten());
+        self.are_known.into_iter().map(move |is_known| match is_known {
+            true => outcomes.next().map_or(failure, |outcome| code(&outcome)),
+            false => UnknownTopicOrPartition.code(),
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use kafka_protocol::ResponseError::{self, UnstableOffsetCommit};
 use kafka_protocol::messages::offset_fetch_request::{
     OffsetFetchRequestGroup, OffsetFetchRequestTopics,
 };
@@ -12,7 +13,7 @@ use kafka_protocol::messages::offset_fetch_response::{
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
 use skidway_coordinator::{Caller, Text, TopicOffsets};
 
-use super::coordinators::{ask_each, code, drop_repeats, kept, large_reply, member};
+use super::coordinators::{ask_each, code, confirm_each, drop_repeats, kept, large_reply, member};
 use super::{Call, Outcome, text};
 
 const GROUP_ERROR_SINCE: i16 = 2;
@@ -20,34 +21,56 @@ const MANY_GROUPS_SINCE: i16 = 8;
 const MEMBER_EPOCHS_SINCE: i16 = 9;
 
 pub(super) async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Outcome {
+    let must_be_stable = request.require_stable;
     let mut groups = match call.version {
         MANY_GROUPS_SINCE.. => request.groups,
         _ => vec![only_group(request)],
     };
     drop_repeats(&mut groups, |group| group.group_id.clone());
-    let questions = groups.iter().map(|group| {
+    let confirmations = match must_be_stable {
+        true => confirm_each(call.core, groups.iter().map(|group| group.group_id.as_str())).await,
+        false => vec![true; groups.len()],
+    };
+    let questions = groups.iter().zip(confirmations).map(|(group, is_confirmed)| {
         let caller = Caller {
             member: member(&group.member_id.clone().unwrap_or_default(), None),
             generation: group.member_epoch,
             knows_member_epochs: call.version >= MEMBER_EPOCHS_SINCE,
         };
-        (group.group_id.as_str(), (caller, group.topics.as_deref().map(wanted)))
+        let topics = group.topics.as_deref().map(wanted);
+        (group.group_id.as_str(), (caller, topics, must_be_stable, is_confirmed))
     });
-    let outcomes = ask_each(call.core, questions, |it, now, group, (caller, topics)| {
-        it.fetch_offsets(now, group, &caller, topics)
+    let outcomes = ask_each(call.core, questions, |it, now, group, question| {
+        let (caller, topics, must_be_stable, is_confirmed) = question;
+        if !is_confirmed {
+            it.prove_lead();
+        }
+        let topics = it.fetch_offsets(now, group, &caller, topics)?.into_iter();
+        let is_unstable =
+            |topic: &Text, index| must_be_stable && it.is_pending(group, topic, index);
+        Ok(topics
+            .map(|topic| {
+                describe(topic, |topic, index| {
+                    is_unstable(topic, index).then_some(UnstableOffsetCommit)
+                })
+            })
+            .collect())
     })
     .await;
 
     let answers = groups.into_iter().zip(outcomes).map(|(group, outcome)| {
         let error_code = code(&outcome);
-        let topics = outcome.unwrap_or_else(|_| match call.version {
+        let topics = outcome.unwrap_or_else(|error| match call.version {
             GROUP_ERROR_SINCE.. => Vec::new(),
-            _ => blanks(&group),
+            _ => blanks(&group)
+                .into_iter()
+                .map(|topic| describe(topic, |_, _| Some(error)))
+                .collect(),
         });
         OffsetFetchResponseGroup::default()
             .with_group_id(group.group_id)
             .with_error_code(error_code)
-            .with_topics(topics.into_iter().map(|topic| describe(topic, error_code)).collect())
+            .with_topics(topics)
     });
     let mut answers: Vec<_> = answers.collect();
     let response = match call.version {
@@ -76,12 +99,16 @@ fn blanks(group: &OffsetFetchRequestGroup) -> Vec<TopicOffsets> {
         .collect()
 }
 
-fn describe((name, partitions): TopicOffsets, error_code: i16) -> OffsetFetchResponseTopics {
+fn describe(
+    (name, partitions): TopicOffsets,
+    error: impl Fn(&Text, i32) -> Option<ResponseError>,
+) -> OffsetFetchResponseTopics {
     let partitions = partitions.into_iter().map(|(index, committed)| {
+        let error = error(&name, index);
         let partition = OffsetFetchResponsePartitions::default()
             .with_partition_index(index)
-            .with_error_code(error_code);
-        match committed {
+            .with_error_code(error.map_or(0, |error| error.code()));
+        match committed.filter(|_| error.is_none()) {
             Some(committed) => partition
                 .with_committed_offset(committed.offset)
                 .with_committed_leader_epoch(committed.leader_epoch)
@@ -90,7 +117,7 @@ fn describe((name, partitions): TopicOffsets, error_code: i16) -> OffsetFetchRes
         }
     });
     OffsetFetchResponseTopics::default()
-        .with_name(TopicName(text(name)))
+        .with_name(TopicName(text(&name)))
         .with_partitions(partitions.collect())
 }
 

@@ -12,22 +12,25 @@ use kafka_protocol::messages::produce_response::{
     TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
-use skidway_coordinator::OFFSETS_TOPIC;
 use skidway_storage::AppendError;
 use skidway_storage::batch::{Header, Rejection};
 use skidway_storage::producers::SequenceError;
 
+use super::internal_topics::COORDINATED;
 use super::leader_hints::{Leader, LeaderHints};
 use super::scatter::{by_topic, scatter};
+use super::transactions::{known_refusal, protocol};
 use super::{Call, Outcome, text};
 use crate::budget::Charge;
 use crate::connection::{Answer, Hangup};
-use crate::core::{Append, AppendFailure, Appended, client_error};
+use crate::core::{Append, AppendFailure, Appended, Writer, client_error};
 use crate::view::TopicKey;
 
 const STORAGE_ERROR_SINCE: i16 = 4;
 const ZSTD_SINCE: i16 = 7;
 const LEADER_HINTS_SINCE: i16 = 10;
+const ABORTABLE_SINCE: i16 = 11;
+const SECOND_PROTOCOL_SINCE: i16 = 12;
 const TOPIC_IDS_SINCE: i16 = 13;
 
 const ACKS_ALL: i16 = -1;
@@ -48,13 +51,16 @@ pub(super) fn start(
         && batches.flat_map(|batch| &batch.records).any(is_transactional);
 
     let commit_by = (request.acks == ACKS_ALL).then(|| call.deadline(request.timeout_ms));
+    let writer: Option<Writer> = request
+        .transactional_id
+        .map(|id| (id.as_str().into(), protocol(call, SECOND_PROTOCOL_SINCE)));
     let view = call.core.view();
     let mut appends = Vec::with_capacity(topics.iter().map(|t| t.partition_data.len()).sum());
     for topic in &mut topics {
         let key = key(call, topic);
         let routes = view.routes(&key);
-        // Its coordinators are its only writers, or they would not know what it holds.
-        let is_internal = view.topic(&key).is_ok_and(|topic| &*topic.name == OFFSETS_TOPIC);
+        // Coordinators are their only writers, or they would not know what these hold.
+        let is_internal = view.topic(&key).is_ok_and(|topic| COORDINATED.contains(&&*topic.name));
         appends.extend(topic.partition_data.iter_mut().map(|batch| {
             let records = batch.records.take().unwrap_or_default();
             if lacks_transactional_id {
@@ -67,11 +73,11 @@ pub(super) fn start(
             if is_internal {
                 return Err(ResponseError::InvalidTopicException);
             }
-            if request.transactional_id.is_some() && is_transactional(&records) {
-                return Err(ResponseError::InvalidTxnState);
-            }
             let may_be_zstd = call.version >= ZSTD_SINCE;
-            Ok((core, Append { partition, records, may_be_zstd, commit_by }))
+            Ok((
+                core,
+                Append { partition, records, may_be_zstd, commit_by, writer: writer.clone() },
+            ))
         }));
     }
     let outcomes = scatter(appends, move |core, batches| {
@@ -176,12 +182,21 @@ fn failed(call: Call<'_>, failure: AppendFailure) -> PartitionProduceResponse {
         });
         response.record_errors = records.collect();
     }
-    response.with_error_code(call.known_error(code(failure), STORAGE_ERROR_SINCE).code())
+    response.with_error_code(call.known_error(code(call, failure), STORAGE_ERROR_SINCE).code())
 }
 
-fn code(failure: AppendFailure) -> ResponseError {
+fn code(call: Call<'_>, failure: AppendFailure) -> ResponseError {
     match failure {
-        AppendFailure::Refused(error) => error,
+        // Clients would take these for news of the partition's leader, or give up.
+        AppendFailure::Refused(ResponseError::CoordinatorNotAvailable) => {
+            ResponseError::NotEnoughReplicas
+        }
+        AppendFailure::Refused(ResponseError::ConcurrentTransactions)
+            if call.version < SECOND_PROTOCOL_SINCE =>
+        {
+            ResponseError::NotEnoughReplicas
+        }
+        AppendFailure::Refused(error) => known_refusal(call, error, ABORTABLE_SINCE),
         AppendFailure::Rejected(rejection) => match rejection {
             Rejection::Corrupt { .. } => ResponseError::CorruptMessage,
             Rejection::InvalidRecord { .. } => ResponseError::InvalidRecord,
@@ -196,6 +211,9 @@ fn code(failure: AppendFailure) -> ResponseError {
             }
             AppendError::Sequence(SequenceError::OutOfOrder { .. }) => {
                 ResponseError::OutOfOrderSequenceNumber
+            }
+            AppendError::Sequence(SequenceError::OutsideTransaction { .. }) => {
+                ResponseError::InvalidTxnState
             }
             AppendError::TooLarge { .. } => ResponseError::RecordListTooLarge,
             AppendError::Storage(error) => client_error(error),

@@ -11,6 +11,8 @@ use std::time::Instant;
 use bytes::Bytes;
 use futures_lite::FutureExt;
 use kafka_protocol::ResponseError;
+use skidway_coordinator::{Producer, Text, TransactionProtocol};
+use skidway_hosting::{Applicant, Pass};
 use skidway_replication::{CommitError, Term};
 use skidway_storage::batch::{
     Header, MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate, validate_briefly,
@@ -30,6 +32,19 @@ pub(crate) struct Append {
     pub(crate) may_be_zstd: bool,
     /// For acks=all: until when to wait for the followers.
     pub(crate) commit_by: Option<Instant>,
+    pub(crate) writer: Option<Writer>,
+}
+
+/// A request's transactional id, and the protocol of its version.
+pub(crate) type Writer = (Text, TransactionProtocol);
+
+impl Append {
+    fn applicant(&self) -> Option<Applicant> {
+        let (transactional_id, protocol) = self.writer.clone()?;
+        let header = Header::parse(&self.records).ok().filter(Header::is_transactional)?;
+        let producer = Producer { id: header.producer_id, epoch: header.producer_epoch };
+        Some(Applicant { transactional_id, producer, protocol })
+    }
 }
 
 /// A batch that is in the log.
@@ -104,9 +119,10 @@ impl Core {
         let mut receipts = Vec::with_capacity(batches.len());
         // A few bytes can inflate to many bad records, so a request's batches share one allowance.
         let mut record_errors_left = MAX_RECORD_ERRORS;
+        let mut passes = self.admit(&batches).await.into_iter();
         for batch in batches {
             let (partition, header) = (batch.partition, Header::parse(&batch.records));
-            let mut receipt = self.append_batch(batch).await;
+            let mut receipt = self.append_batch(batch, passes.next().flatten()).await;
             if let (Ok(header), Err(failure)) = (header, &receipt)
                 && failure.may_pass()
             {
@@ -131,9 +147,24 @@ impl Core {
         });
     }
 
-    async fn append_batch(&self, batch: Append) -> Result<Pending, AppendFailure> {
+    /// Asks for all the batches of the request's producer at once, so that they share one sync of its
+    /// coordinator. Any other producer's will ask alone.
+    async fn admit(&self, batches: &[Append]) -> Vec<Option<Result<Pass, ResponseError>>> {
+        let Some(applicant) = batches.iter().find_map(Append::applicant) else { return Vec::new() };
+        let is_own = |batch: &&Append| batch.applicant().as_ref() == Some(&applicant);
+        let partitions = Vec::from_iter(batches.iter().filter(is_own).map(|it| it.partition));
+        let mut passes = self.hosting.admit(&applicant, &partitions).await.into_iter();
+        batches.iter().map(|batch| is_own(&batch).then(|| passes.next()).flatten()).collect()
+    }
+
+    async fn append_batch(
+        &self,
+        batch: Append,
+        pass: Option<Result<Pass, ResponseError>>,
+    ) -> Result<Pending, AppendFailure> {
         let replica = self.replica(batch.partition)?;
         let term = replica.term()?;
+        let (applicant, pass) = (batch.applicant(), pass.transpose()?);
         let log = term.log();
         log.room().await;
         let rules = Rules { allow_zstd: batch.may_be_zstd, ..replica.rules.get() };
@@ -153,6 +184,9 @@ impl Core {
         let (size, limit) = (validated.header().size, log.settings().segment_bytes as usize);
         if size > limit {
             return Err(AppendError::TooLarge { size, limit }.into());
+        }
+        if let Some(applicant) = &applicant {
+            self.hosting.await_pass(applicant, batch.partition, &term, pass).await?;
         }
         match term.check() {
             Err(CommitError::TooFewInSync) if batch.commit_by.is_some() => {

@@ -43,7 +43,7 @@ impl FalseStarts {
         let (mut refused, key) = (self.0.borrow_mut(), (producer_id, partition));
         let Some(&(epoch, at)) = refused.get(&key) else { return Ok(()) };
         let is_pending = epoch == producer_epoch && at.elapsed() < REMEMBERED_FOR;
-        if is_pending && sequence > 0 && !log.knows_producer(producer_id) {
+        if is_pending && sequence > 0 && log.producer(producer_id).is_none() {
             return Err(SequenceError::OutOfOrder { producer_id, sequence, expected: 0 });
         }
         refused.remove(&key);

@@ -1,8 +1,8 @@
 //! One core: a pinned thread that alone touches its partitions and its connections.
 
 mod appends;
+mod coordinators;
 mod false_starts;
-mod groups;
 mod mailbox;
 mod moves;
 mod peers;
@@ -15,15 +15,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use skidway_hosting::Hosting;
+pub(crate) use skidway_hosting::{commit_error, storage_error as client_error};
 use skidway_replication::Replicator;
 use skidway_storage::{Cache, PartitionId, Shard};
 use tokio::sync::{Mutex, watch};
 
 use self::appends::AppendJob;
-pub(crate) use self::appends::{Append, AppendFailure, Appended};
-pub(crate) use self::groups::Groups;
+pub(crate) use self::appends::{Append, AppendFailure, Appended, Writer};
 pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
-pub(crate) use self::replica::{Replica, ReplicaSettings, client_error, commit_error};
+pub(crate) use self::replica::{Replica, ReplicaSettings};
 pub(crate) use self::shards::Assignment;
 use crate::budget::Budget;
 use crate::listener::ConnectionId;
@@ -46,12 +47,11 @@ pub(crate) struct Core {
     pub(crate) request_memory: Rc<Budget>,
     pub(crate) reply_memory: Rc<Budget>,
     pub(crate) replicator: Rc<Replicator>,
+    pub(crate) hosting: Rc<Hosting>,
     cache: Rc<Cache>,
     /// By place in `log.dirs`, for those that have opened.
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
     replicas: RefCell<FxHashMap<PartitionId, Rc<Replica>>>,
-    /// For its partitions of the offsets topic.
-    groups: RefCell<FxHashMap<PartitionId, Rc<Groups>>>,
     append_queues: RefCell<FxHashMap<ConnectionId, VecDeque<AppendJob>>>,
     appended_bytes: Cell<u64>,
     long_validation: Mutex<()>,
@@ -72,9 +72,11 @@ impl Core {
     ) {
         let mut views = node.view.subscribe();
         views.mark_changed();
+        let replicator = peers::start_replicator(&node, &executor);
         let core = Rc::new(Self {
             id,
-            replicator: peers::start_replicator(&node, &executor),
+            hosting: coordinators::start_hosting(&node, &executor, replicator.clone()),
+            replicator,
             node,
             executor,
             latencies: Rc::default(),
@@ -83,7 +85,6 @@ impl Core {
             cache: Rc::new(Cache::new(capacity.tail_bytes, capacity.read_ahead_bytes)),
             shards: RefCell::default(),
             replicas: RefCell::default(),
-            groups: RefCell::default(),
             append_queues: RefCell::default(),
             appended_bytes: Cell::new(0),
             long_validation: Mutex::default(),

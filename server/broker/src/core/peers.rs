@@ -81,6 +81,12 @@ impl Host for Peers {
         }
     }
 
+    async fn answer(&self, partition: PartitionId, question: Vec<u8>) -> Vec<u8> {
+        let owner = &self.0.cores[self.core_of(partition).unwrap_or(0)];
+        let answer = owner.ask(async move |core| core.hosting.answer(partition, &question).await);
+        answer.await.unwrap_or_default()
+    }
+
     fn core_of(&self, partition: PartitionId) -> Option<usize> {
         let owner = self.0.view.borrow().owner(TopicId(partition.topic), partition.index);
         owner.ok().map(|core| core.0)

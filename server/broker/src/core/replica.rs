@@ -11,14 +11,14 @@ use skidway_cluster::{NodeId, Topic};
 use skidway_config::{
     CleanupPolicy, Compression, Flush, LiveSettings, ThrottledReplicas, TopicSettings,
 };
-use skidway_coordinator::OFFSETS_TOPIC;
-use skidway_replication::{CommitError, Policy, Term};
+use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use skidway_replication::{Policy, Term};
 use skidway_storage::batch::{Codec, Rules, TimestampType};
 use skidway_storage::{
-    Compaction, Durability, Error, LeaderEpoch, Log, LogSettings, PartitionId, Retention,
+    Compaction, Durability, LeaderEpoch, Log, LogSettings, PartitionId, Retention,
 };
 
-use super::Core;
+use super::{Core, client_error};
 
 pub(crate) struct Replica {
     replicated: Rc<skidway_replication::Replica>,
@@ -40,8 +40,8 @@ impl ReplicaSettings {
         move |index| {
             let replicas = topic.partitions[index as usize].replicas.iter().copied();
             let policy = Policy {
-                durability: durability(&settings),
-                is_essential: &*topic.name == OFFSETS_TOPIC,
+                durability: skidway_hosting::durability(&topic.name, durability(&settings)),
+                is_essential: [OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&&*topic.name),
                 throttles_sending: leaders.contains(index, node.0),
                 throttled_followers: replicas
                     .filter(|id| followers.contains(index, id.0))
@@ -103,22 +103,6 @@ impl Replica {
             Ordering::Greater => Err(ResponseError::UnknownLeaderEpoch),
             _ => Ok(()),
         }
-    }
-}
-
-/// Both are retriable, and neither says whether an append took place.
-pub(crate) fn client_error(error: Error) -> ResponseError {
-    match error {
-        Error::Closed => ResponseError::NotLeaderOrFollower,
-        _ => ResponseError::KafkaStorageError,
-    }
-}
-
-pub(crate) fn commit_error(error: CommitError) -> ResponseError {
-    match error {
-        CommitError::Deposed => ResponseError::NotLeaderOrFollower,
-        CommitError::TooFewInSync => ResponseError::NotEnoughReplicasAfterAppend,
-        CommitError::Storage(error) => client_error(error),
     }
 }
 

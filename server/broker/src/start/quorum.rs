@@ -116,6 +116,8 @@ async fn join_as(
             settled: Vec::new(),
             elects_unclean: settings.replication.unclean_leader_election_enable,
             offsets_replication_factor: settings.groups.offsets_topic_replication_factor as usize,
+            transactions_replication_factor: settings.transactions.state_log_replication_factor
+                as usize,
         },
     })?;
     let quorum = unless_stopped(settings, stop, starting.joined()).await??;

@@ -287,7 +287,7 @@ fn damage_takes_one_partitions_groups_offline_and_never_gives_an_old_offset() {
     assert_eq!(committed(&mut client, "b"), Ok(vec![3]));
     let listed = client.ask(&kafka_protocol::messages::ListGroupsRequest::default());
     assert_eq!((listed.error_code, listed.groups.len()), (CoordinatorNotAvailable.code(), 1));
-    assert_mentions(&broker.stderr(), &["some groups are offline", segment.to_str().unwrap()]);
+    assert_mentions(&broker.stderr(), &["a coordinator is offline", segment.to_str().unwrap()]);
 }
 
 #[test]

@@ -5,12 +5,11 @@ use std::thread;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError::*;
-use kafka_protocol::messages::TransactionalId;
 use skidway_client::request;
 use skidway_harness::Broker;
 use skidway_storage::batch::{Builder, Codec};
 
-use crate::rig::{Client, KIB, SMALL_SEGMENTS, batches, outcome, setup, start, wait_until};
+use crate::rig::{Client, KIB, SMALL_SEGMENTS, batches, setup, start, wait_until};
 
 /// Two records, so the next batch starts at `sequence + 2`.
 fn pair(producer: i64, epoch: i16, sequence: i32) -> Bytes {
@@ -203,13 +202,4 @@ fn a_recreated_topic_has_forgotten_its_producers() {
     let new = client.create("events", 1, &[]);
     assert_eq!(client.produce(&new, 0, &batch), Ok(0));
     client.assert_log(&new, 0, &[batch]);
-}
-
-#[test]
-fn a_transactional_producer_is_given_no_id() {
-    let (_broker, mut client) = start(setup());
-    let id = TransactionalId("payments".into());
-    let response = client.ask(&request::init_producer_id().with_transactional_id(Some(id)));
-    assert_eq!(outcome(response.error_code), Err(NotCoordinator));
-    assert_eq!(response.producer_id.0, -1);
 }

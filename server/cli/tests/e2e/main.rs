@@ -37,4 +37,5 @@ mod rig;
 mod segments;
 mod settings;
 mod topics;
+mod transactions;
 mod versions;

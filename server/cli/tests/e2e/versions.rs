@@ -79,6 +79,13 @@ fn exactly_the_working_apis_are_advertised_in_whole_ranges() {
         whole::<messages::AlterReplicaLogDirsRequest>(),
         whole::<messages::DescribeQuorumRequest>(),
         whole::<messages::RemoveRaftVoterRequest>(),
+        whole::<messages::AddPartitionsToTxnRequest>(),
+        whole::<messages::AddOffsetsToTxnRequest>(),
+        whole::<messages::EndTxnRequest>(),
+        whole::<messages::WriteTxnMarkersRequest>(),
+        whole::<messages::TxnOffsetCommitRequest>(),
+        whole::<messages::DescribeTransactionsRequest>(),
+        whole::<messages::ListTransactionsRequest>(),
         whole::<messages::DescribeAclsRequest>(),
         whole::<messages::DescribeClientQuotasRequest>(),
         whole::<messages::DescribeUserScramCredentialsRequest>(),
@@ -90,7 +97,11 @@ fn exactly_the_working_apis_are_advertised_in_whole_ranges() {
         assert_eq!(ranges(&response), expected, "v{version}");
 
         // Others change what clients send.
-        let features: &[_] = if version < 3 { &[] } else { &["group.version", "metadata.version"] };
+        let features: &[_] = if version < 3 {
+            &[]
+        } else {
+            &["group.version", "metadata.version", "transaction.version"]
+        };
         let supported = response.supported_features.iter().map(|feature| feature.name.as_str());
         let finalized = response.finalized_features.iter().map(|feature| feature.name.as_str());
         assert_eq!([Vec::from_iter(supported), Vec::from_iter(finalized)], [features; 2]);

@@ -7,6 +7,7 @@ use super::placement::Ring;
 use crate::{Command, Decision, Image, NodeId, Partition};
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
+const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 
 /// To be run about once a second. It takes one pass over the partitions, and mostly decides on no
 /// record. The settings are the controller's own.
@@ -20,6 +21,8 @@ pub struct Maintain {
     pub elects_unclean: bool,
     /// `offsets.topic.replication.factor`
     pub offsets_replication_factor: usize,
+    /// `transaction.state.log.replication.factor`
+    pub transactions_replication_factor: usize,
 }
 
 impl Command for Maintain {
@@ -37,7 +40,8 @@ impl Command for Maintain {
             draft.revise_all(is_due, |it| it.next.leader = Some(it.next.replicas[0]));
         }
         self.elect_unclean(&mut draft);
-        self.spread_offsets(image, &mut draft);
+        spread(image, &mut draft, OFFSETS_TOPIC, self.offsets_replication_factor);
+        spread(image, &mut draft, TRANSACTIONS_TOPIC, self.transactions_replication_factor);
         draft.decide(())
     }
 }
@@ -54,16 +58,16 @@ impl Maintain {
             }
         });
     }
+}
 
-    /// The topic was made with as many replicas as there were brokers at the time.
-    fn spread_offsets(&self, image: &Image, draft: &mut Draft) {
-        let Some(topic) = image.topic(OFFSETS_TOPIC) else { return };
-        let (ring, wanted) = (Ring::of_active(image), self.offsets_replication_factor);
-        let is_short = |it: &Partition| it.reassignment.is_none() && it.replicas.len() < wanted;
-        draft.revise_topic(topic, is_short, |revision| {
-            let mut target = revision.next.replicas.clone();
-            ring.extend(&mut target, wanted, revision.index as usize);
-            revision.reassign(target);
-        });
-    }
+/// A coordinators' topic was made with as many replicas as there were brokers at the time.
+fn spread(image: &Image, draft: &mut Draft, topic: &str, wanted: usize) {
+    let Some(topic) = image.topic(topic) else { return };
+    let ring = Ring::of_active(image);
+    let is_short = |it: &Partition| it.reassignment.is_none() && it.replicas.len() < wanted;
+    draft.revise_topic(topic, is_short, |revision| {
+        let mut target = revision.next.replicas.clone();
+        ring.extend(&mut target, wanted, revision.index as usize);
+        revision.reassign(target);
+    });
 }

@@ -174,6 +174,7 @@ pub(crate) fn maintain() -> Maintain {
         settled: Vec::new(),
         elects_unclean: false,
         offsets_replication_factor: 3,
+        transactions_replication_factor: 3,
     }
 }
 

@@ -48,6 +48,10 @@ func main() {
 		fmt.Println(c.describe(args[0]))
 	case "delete":
 		c.delete()
+	case "transfer":
+		at.transfer(untilInputEnds(), args[0])
+	case "audit":
+		at.audit(untilInputEnds())
 	default:
 		log.Fatalf("unknown verb %s", verb)
 	}

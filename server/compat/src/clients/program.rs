@@ -23,9 +23,7 @@ use skidway_storage::batch::Codec;
 
 use super::line::Line;
 use super::{Client, Protocol, kcat};
-use crate::rig::{PATIENCE, Rig, run};
-
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/clients");
+use crate::rig::{PATIENCE, Rig, SOURCES, run};
 
 /// A client, pointed at one topic.
 pub(super) struct Program<'a> {
@@ -69,13 +67,7 @@ impl Program<'_> {
         let go = |name: &str| with(Command::new(built.join("go-clients")), name.as_ref());
         let python = |file| with(Command::new(built.join("venv/bin/python")), &sources.join(file));
         let mut command = match self.client {
-            Client::Java => {
-                let mut java = self.rig.kafka.java();
-                let (jars, classes) = (self.rig.kafka.class_path(), built.join("classes"));
-                java.env("CLASSPATH", format!("{}:{jars}", classes.display()));
-                java.args(["-Dfile.encoding=UTF-8", "Client"]);
-                java
-            }
+            Client::Java => self.rig.java("Client"),
             Client::ConfluentKafka => python("python/confluent.py"),
             Client::KafkaPython => python("python/kafka_python.py"),
             Client::FranzGo => go("franz-go"),

@@ -5,6 +5,7 @@ mod configs;
 mod groups;
 mod records;
 mod topics;
+mod transactions;
 
 use std::process::Command;
 
@@ -33,6 +34,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("consumer_groups::delete", groups::deletes_offsets_and_groups),
     ("cluster::reassign", cluster::reassigns_and_shows_the_quorum),
     ("cluster::rolling_restart", cluster::produces_through_a_rolling_restart),
+    ("transactions", |tools| tools.on_own_broker(transactions::finds_and_aborts_a_hanging_one)),
     ("get_offsets", records::gets_offsets),
     ("delete_records", records::deletes_records),
     ("console", records::pass_between_consoles),

@@ -7,6 +7,7 @@ mod log;
 mod node;
 mod quorum;
 mod replication;
+mod transactions;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -73,6 +74,7 @@ pub(crate) static SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| {
         ("Records", log::records()),
         ("Retention and compaction", log::cleanup()),
         ("Groups", groups::settings()),
+        ("Transactions", transactions::settings()),
         ("Cluster", quorum::settings()),
         ("Replication", replication::settings()),
         ("Tiered storage", log::elsewhere()),

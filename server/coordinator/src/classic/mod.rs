@@ -137,6 +137,9 @@ impl ClassicGroup {
             return Ok(());
         }
         self.check_generation(&caller.member, caller.generation)?;
+        if turn.output.producer.is_some() {
+            return Ok(());
+        }
         if self.state == State::Completing {
             return Err(Error::RebalanceInProgress);
         }

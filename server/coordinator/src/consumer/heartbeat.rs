@@ -10,7 +10,7 @@ use skidway_config::GroupSettings;
 use super::ConsumerGroup;
 use super::interest::MAX_PATTERNS;
 use super::member::{Holding, Member, Profile, Subscription};
-use super::pattern::Pattern;
+use crate::Pattern;
 use crate::turn::Turn;
 use crate::{Error, MAX_GROUP_BYTES, MemberRef, Partitions, Text};
 

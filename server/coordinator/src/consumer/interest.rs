@@ -9,7 +9,7 @@ use siphasher::sip::SipHasher13;
 use skidway_cluster::{Image, TopicChange};
 
 use super::member::{NAME_BYTES, Subscription};
-use super::pattern::Pattern;
+use crate::Pattern;
 use crate::Text;
 use crate::assign::Topic;
 use crate::tally::Tally;

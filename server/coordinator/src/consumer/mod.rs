@@ -15,7 +15,6 @@ mod heartbeat;
 mod interest;
 mod member;
 mod migration;
-mod pattern;
 mod roster;
 mod stored;
 mod target;

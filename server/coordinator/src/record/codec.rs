@@ -16,6 +16,8 @@ pub enum Unreadable {
     Text,
     #[error("it has version {0}, which this release does not know")]
     Version(i16),
+    #[error("it has state {0}, which no stored transaction can have")]
+    State(i8),
 }
 
 pub(crate) type Read<T> = Result<T, Unreadable>;
@@ -160,6 +162,11 @@ impl Writer {
         self
     }
 
+    pub(crate) fn i16(&mut self, value: i16) -> &mut Self {
+        self.bytes.put_i16(value);
+        self
+    }
+
     pub(crate) fn i32(&mut self, value: i32) -> &mut Self {
         self.bytes.put_i32(value);
         self
@@ -219,10 +226,21 @@ impl Writer {
         value: Option<T>,
         write: impl FnOnce(&mut Self, T) -> &mut Self,
     ) -> &mut Self {
-        let Some(value) = value else { return self.end() };
-        let field = write(&mut Self { bytes: Vec::new(), is_flexible: true }, value).finish();
-        [1, tag as usize, field.len()].into_iter().for_each(|number| self.varint(number));
-        self.bytes.extend(field);
+        let mut field = Self { bytes: Vec::new(), is_flexible: true };
+        self.end_with_all([(tag, value.map(|value| write(&mut field, value).finish()))])
+    }
+
+    /// The same for several, each already encoded, by rising tag.
+    pub(crate) fn end_with_all<const N: usize>(
+        &mut self,
+        fields: [(u32, Option<Vec<u8>>); N],
+    ) -> &mut Self {
+        self.varint(fields.iter().filter(|(_, field)| field.is_some()).count());
+        for (tag, field) in fields.into_iter().filter_map(|(tag, field)| Some((tag, field?))) {
+            self.varint(tag as usize);
+            self.varint(field.len());
+            self.bytes.extend(field);
+        }
         self
     }
 

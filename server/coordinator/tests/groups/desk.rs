@@ -234,7 +234,7 @@ impl Desk {
 }
 
 /// The two clocks differ, so that a mix-up shows.
-fn now(ms: i64, image: &Image) -> Now<'_> {
+pub(crate) fn now(ms: i64, image: &Image) -> Now<'_> {
     Now { wall_ms: 1_700_000_000_000 + ms, steady_ms: ms, image }
 }
 

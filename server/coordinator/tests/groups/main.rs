@@ -1,4 +1,4 @@
-//! Groups and offsets, on a coordinator whose log and clock are the test's.
+//! Groups, offsets and transactions, on a coordinator whose log and clock are the test's.
 
 mod classic {
     mod members;
@@ -16,3 +16,5 @@ mod consumer {
 mod desk;
 mod limits;
 mod offsets;
+mod pending;
+mod transactions;

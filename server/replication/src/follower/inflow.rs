@@ -86,6 +86,7 @@ impl Inflow {
             end: self.log.appended_offset(),
             lost_before: Some(self.log.start_offset()).filter(|&it| it > self.log.deleted_before()),
             erased_before: self.log.erased_before(),
+            awaits_marker: self.log.open_since_ms().is_some(),
         })
     }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::{Rc, Weak};
 
 use skidway_cluster::NodeId;
-use skidway_storage::{Batches, Log, Offset};
+use skidway_storage::{Batches, Log, MarkerHold, Offset};
 
 use super::Term;
 use super::feed::Feed;
@@ -22,6 +22,8 @@ pub(super) struct Outflow {
     pub(super) log: Rc<Log>,
     /// The follower's.
     erased_before: Offset,
+    /// Until the stream has come that far.
+    markers: Cell<Option<MarkerHold>>,
     /// What to send next.
     pub(super) next: Cell<Offset>,
     /// How far the follower has said that it is stored.
@@ -64,13 +66,20 @@ impl Outflow {
             }
         }
         // Its rebuilding began under a leader that had compacted further than this one.
-        let is_from_cleaner_log = position.end < position.erased_before
-            && Origin::of(&log).erased_before < position.erased_before;
+        let is_rebuilding = position.end < position.erased_before;
+        let is_from_cleaner_log =
+            is_rebuilding && Origin::of(&log).erased_before < position.erased_before;
+        // No marker was held for it while it was away.
+        let may_lack_marker = is_rebuilding && position.awaits_marker;
         // One that may be elected must keep what it has, and so must one that this log may need.
         let lacks_oldest = position.lost_before.is_some_and(|lost| lost > log.start_offset())
             && !term.is_electable(follower)
             && log.damage().is_empty();
-        if is_from_cleaner_log || lacks_oldest || position.end > log.appended_offset() {
+        if is_from_cleaner_log
+            || may_lack_marker
+            || lacks_oldest
+            || position.end > log.appended_offset()
+        {
             // It must not join on what it last reported.
             let now = feed.replicator.runtime.now();
             term.record(follower, feed.hello.broker_epoch, Extent::default(), now);
@@ -82,6 +91,7 @@ impl Outflow {
             feed: Rc::downgrade(feed),
             replica: Rc::downgrade(replica),
             term: Rc::downgrade(&term),
+            markers: Cell::new(is_rebuilding.then(|| log.hold_markers())),
             log,
             erased_before: position.erased_before,
             next: Cell::new(position.end),
@@ -150,6 +160,9 @@ impl Outflow {
         feed.send(&ToFollower::Records { stream, committed, is_throttled }, read.batches);
         self.told.set(Some(committed));
         self.next.set(read.next);
+        if read.next >= self.erased_before {
+            self.markers.take();
+        }
         self.awaits_turn.set(false);
         self.stir();
     }

@@ -110,6 +110,11 @@ impl Term {
         holders.max().map(|(_, id)| id)
     }
 
+    /// The next leader is one of these, unless an operator allows another.
+    pub fn heirs(&self) -> Vec<NodeId> {
+        self.ledger.borrow().electable().map(|it| it.id).collect()
+    }
+
     pub(crate) fn has_followers(&self) -> bool {
         !self.ledger.borrow().followers().is_empty()
     }

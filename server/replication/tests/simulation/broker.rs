@@ -13,13 +13,15 @@ use futures_lite::FutureExt;
 use skidway_cluster::{
     Broker, ForgetRemoved, Image, NodeId, RegisterBroker, SetStanding, Standing, TopicId,
 };
+use skidway_config::GroupSettings;
+use skidway_hosting::Hosting;
 use skidway_replication::{Ending, Errand, Host, Replica, Replicator, Run, Settings, Wire};
 use skidway_storage::disk::Disk;
 use skidway_storage::{
     Cache, LeaderEpoch, Listed, PartitionId, Result, Shard, arrival_dir_name, partition_dir_name,
     replay,
 };
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
 use crate::node::Node;
@@ -42,6 +44,7 @@ pub(crate) struct Process {
     pub(crate) orders: mpsc::UnboundedSender<Order>,
     /// Each core's.
     pub(crate) replicators: Vec<Rc<Replicator>>,
+    hostings: Vec<Rc<Hosting>>,
     /// By log directory, then by core.
     shards: Vec<Vec<Rc<Shard>>>,
     /// The partitions' directories, by name, each with its log directory.
@@ -81,6 +84,11 @@ impl Process {
             shard.close().await?;
         }
         Ok(())
+    }
+
+    /// That of the core that has the subject, if any does.
+    pub(crate) fn hosting(&self, subject: Subject) -> Rc<Hosting> {
+        self.hostings[self.replicas.borrow().get(&subject).map_or(0, |&(core, _)| core)].clone()
     }
 
     async fn recover(
@@ -126,12 +134,19 @@ impl Process {
             let start =
                 |_| Replicator::start(host.clone(), runtime.clone(), settings, Arc::default());
             let (epoch, replicas) = Default::default();
-            let (replicators, listed) = (caches.iter().map(start).collect(), RefCell::new(listed));
+            let (replicators, listed) =
+                (Vec::from_iter(caches.iter().map(start)), RefCell::new(listed));
+            let hostings = replicators.iter().map(|replicator| {
+                let groups = GroupSettings { initial_rebalance_delay_ms: 0, ..Default::default() };
+                let settings = skidway_hosting::Settings { groups, ..Default::default() };
+                Hosting::start(host.clone(), runtime.clone(), replicator.clone(), settings)
+            });
             Self {
                 world: world.clone(),
                 node: node.id,
                 epoch,
                 orders,
+                hostings: hostings.collect(),
                 replicators,
                 shards,
                 listed,
@@ -155,7 +170,8 @@ impl Process {
             let ending = Ending { broker_epoch, boot: Some(&boot), was_clean, had_failed: false };
             past.as_ref().is_some_and(|run| run.vouches_for(TopicId(subject.id().topic), ending))
         });
-        let whole = if world.scenario.needs_proof { whole } else { Subject::ALL.into() };
+        let whole =
+            if world.scenario.needs_proof { whole } else { world.scenario.subjects().collect() };
         let incarnation = Uuid::from_u128(world.number(..).into());
         let registration = RegisterBroker {
             id: node.id,
@@ -174,7 +190,7 @@ impl Process {
             node.id
         );
         let mut run = Run::new(epoch, Some(boot));
-        for subject in Subject::ALL.into_iter().filter(|_| world.scenario.is_timed) {
+        for subject in world.scenario.subjects().filter(|_| world.scenario.is_timed) {
             run.add_timed(TopicId(subject.id().topic));
         }
         node.run.replace(Some(run));
@@ -189,6 +205,7 @@ impl Process {
             replicator.apply(image.clone(), self.epoch.get().unwrap());
         }
         self.open(&image).await?;
+        self.hostings.iter().for_each(|hosting| hosting.follow(false));
         let replicas = Vec::from_iter(image.removed_replicas(self.node));
         if !replicas.is_empty() {
             let (world, broker) = (self.world.clone(), self.node);
@@ -214,7 +231,7 @@ impl Process {
     }
 
     async fn delete_removed(&self, image: &Image) -> Result<()> {
-        for subject in Subject::ALL {
+        for subject in self.world.scenario.subjects() {
             if image.removed_replica(self.node, TopicId(subject.id().topic), 0).is_none() {
                 continue;
             }
@@ -231,7 +248,7 @@ impl Process {
     /// Gives those that it found, undamaged.
     async fn open(&self, image: &Image) -> Result<Vec<Subject>> {
         let (world, mut intact) = (&self.world, Vec::new());
-        for subject in Subject::ALL {
+        for subject in self.world.scenario.subjects() {
             let partition = subject.in_image(image).filter(|it| it.replicas.contains(&self.node));
             let Some(partition) =
                 partition.filter(|_| !self.replicas.borrow().contains_key(&subject))
@@ -251,7 +268,7 @@ impl Process {
             };
             intact.extend((found.is_some() && !log.was_damaged()).then_some(subject));
             self.listed.borrow_mut().insert(name.clone(), (dir, id.into()));
-            let replica = Replica::new(id, name, shard.clone(), log, policy(world));
+            let replica = Replica::new(id, name, shard.clone(), log, policy(world, subject));
             self.replicas.borrow_mut().insert(subject, (core, replica.clone()));
             self.replicators[core].add(replica);
         }
@@ -278,7 +295,7 @@ impl Process {
     }
 
     async fn settle_arrivals(&self) -> Result<()> {
-        for subject in Subject::ALL {
+        for subject in self.world.scenario.subjects() {
             let (arrival, name) = (arrival_dir_name(subject.id()), name(subject));
             let Some((dir, found)) = self.listed.borrow_mut().remove(&arrival) else { continue };
             self.world.note("move cut short");
@@ -312,10 +329,43 @@ impl Host for Peers {
         }
     }
 
+    /// A question is sometimes held up for longer than its asker waits. Sometimes it comes twice, as
+    /// when one that was given up on arrives after its successor.
+    async fn answer(&self, partition: PartitionId, question: Vec<u8>) -> Vec<u8> {
+        let (world, (reply, answer)) = (self.world.clone(), oneshot::channel());
+        let subject = world.scenario.subjects().find(|it| it.id() == partition).unwrap();
+        let Some(hosting) = self.process.upgrade().map(|it| it.hosting(subject)) else {
+            return Vec::new();
+        };
+        self.world.node(self.node).spawn(async move {
+            if world.network.is_slow.get() && world.one_in(40) {
+                world.sleep(4_000..6_000).await;
+                world.note("late question");
+            }
+            drop(reply.send(hosting.answer(partition, &question).await));
+            if world.one_in(5) {
+                world.sleep(..500).await;
+                world.note("question repeated");
+                hosting.answer(partition, &question).await;
+            }
+        });
+        answer.await.unwrap_or_default()
+    }
+
     fn core_of(&self, partition: PartitionId) -> Option<usize> {
-        let subject = Subject::ALL.into_iter().find(|subject| subject.id() == partition)?;
+        let subject = self.world.scenario.subjects().find(|subject| subject.id() == partition)?;
         Some(self.process.upgrade()?.replicas.borrow().get(&subject)?.0)
     }
+}
+
+#[async_trait(?Send)]
+impl skidway_hosting::Host for Peers {
+    async fn producer_id(&self) -> Option<i64> {
+        self.world.sleep(..20).await;
+        Some(self.world.number(..1 << 62) as i64)
+    }
+
+    async fn yield_if_needed(&self) {}
 }
 
 pub(crate) fn name(subject: Subject) -> String {

@@ -10,6 +10,7 @@ use skidway_storage::{AppendError, Offset, Receipt, Runtime};
 use tokio::sync::oneshot;
 
 use crate::history::Entry;
+use crate::node::Node;
 use crate::world::{Subject, World};
 
 const PRODUCER_ID: i64 = 1;
@@ -100,15 +101,20 @@ impl World {
         Batch { entries: (0..self.number(1..=3)).map(entry).collect(), sequence }
     }
 
+    /// One of the brokers that take themselves for it.
+    pub(crate) fn any_leader(&self, subject: Subject) -> Option<(&Node, Rc<Replica>)> {
+        let leaders = self.nodes.iter().filter_map(|node| Some((node, node.replica(subject)?)));
+        let leaders = Vec::from_iter(leaders.filter(|(_, replica)| replica.term().is_some()));
+        self.random.borrow_mut().choice(leaders)
+    }
+
     /// Runs `work` on a broker's machine, where it may be paused or killed.
     async fn ask_leader<T: 'static>(
         &self,
         subject: Subject,
         work: impl AsyncFnOnce(Rc<Replica>, Rc<Term>) -> T + 'static,
     ) -> Option<T> {
-        let leaders = self.nodes.iter().filter_map(|node| Some((node, node.replica(subject)?)));
-        let leaders = Vec::from_iter(leaders.filter(|(_, replica)| replica.term().is_some()));
-        let (node, replica) = self.random.borrow_mut().choice(leaders)?;
+        let (node, replica) = self.any_leader(subject)?;
         let (reply, answer) = oneshot::channel();
         node.spawn(async move {
             if let Some(term) = replica.term() {

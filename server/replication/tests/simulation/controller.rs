@@ -12,7 +12,7 @@ use skidway_cluster::{
 use tokio::sync::{Notify, oneshot};
 use uuid::Uuid;
 
-use crate::world::{Subject, World};
+use crate::world::World;
 
 /// Its place in the network.
 pub(crate) const CONTROLLER: NodeId = NodeId(0);
@@ -47,7 +47,7 @@ impl World {
             self.look();
             let image = Arc::new(before.replay(&records).unwrap());
             for subject in
-                Subject::ALL.into_iter().filter(|it| it.in_image(&before) != it.in_image(&image))
+                self.scenario.subjects().filter(|it| it.in_image(&before) != it.in_image(&image))
             {
                 tracing::info!(
                     "{} {subject:?} {:?}",
@@ -78,6 +78,7 @@ impl World {
                 settled,
                 elects_unclean: self.scenario.elects_unclean,
                 offsets_replication_factor: 3,
+                transactions_replication_factor: 3,
             });
             self.sleep(1..SESSION_MS / 4).await;
         }
@@ -87,13 +88,13 @@ impl World {
         while self.image().brokers().len() < self.nodes.len() {
             self.controller.changed.notified().await;
         }
-        let topics = Subject::ALL.map(|subject| NewTopic {
+        let topics = self.scenario.subjects().map(|subject| NewTopic {
             name: subject.topic(),
             id: TopicId(subject.id().topic),
             layout: Layout::Counts { partitions: 1, replication_factor: 3 },
             settings: Default::default(),
         });
-        let created = self.decide(CreateTopics { topics: topics.into(), validate_only: false });
+        let created = self.decide(CreateTopics { topics: topics.collect(), validate_only: false });
         assert!(created.iter().all(Result::is_ok));
     }
 

@@ -21,13 +21,14 @@ impl World {
                 |node: &&Node| node.is_registered(&self.image()) && !self.has_rotted.get();
             self.nodes.iter().filter(has_healed).for_each(|node| node.is_wounded.set(false));
         }
-        let subject = Subject::ALL[self.number(..3) as usize];
+        let subject =
+            self.random.borrow_mut().choice(Vec::from_iter(self.scenario.subjects())).unwrap();
         let leader = subject.in_image(&self.image()).unwrap().leader.filter(|_| self.one_in(2));
         let node = self.node(leader.unwrap_or_else(|| self.any_node()));
         let fault = match self.number(..30) {
             0..3 => self.crash(node, "kill"),
             3..6 => self.cut_power(node),
-            6 => self.nodes.iter().map(|node| self.cut_power(node)).last().unwrap(),
+            6 => self.black_out(),
             7 if self.wound(node) => {
                 self.crash(node, "");
                 node.disks.update(|count| count + 1);
@@ -58,8 +59,24 @@ impl World {
         self.note(fault);
     }
 
+    /// Now and then, a moment after a step of a transaction, takes its coordinator or all power.
+    pub(crate) fn aim_at_transaction(self: &Rc<Self>) {
+        let coordinator = Subject::Decisions.in_image(&self.image()).unwrap().leader;
+        let Some(id) = coordinator.filter(|_| !self.is_calm.get() && self.one_in(30)) else {
+            return;
+        };
+        self.later(id, 20, |world, node| {
+            let fault = match world.one_in(3) {
+                true => world.crash(node, "coordinator killed"),
+                false => world.black_out(),
+            };
+            world.note(fault);
+        });
+    }
+
     /// Pauses and cuts end by themselves, and dead nodes start again.
     pub(crate) fn calm(&self) {
+        self.is_calm.set(true);
         self.network.is_slow.set(false);
         self.nodes.iter().for_each(|node| _ = node.machine.disk().cancel_fault());
     }
@@ -67,7 +84,8 @@ impl World {
     /// Whether every replica is in sync.
     pub(crate) fn is_whole(&self) -> bool {
         let image = self.image();
-        let mut partitions = Subject::ALL.iter().map(|subject| subject.in_image(&image).unwrap());
+        let mut partitions =
+            self.scenario.subjects().map(|subject| subject.in_image(&image).unwrap());
         partitions.all(|it| it.isr.len() == it.replicas.len() && it.reassignment.is_none())
             && self.nodes.iter().all(|node| node.is_registered(&image))
     }
@@ -95,10 +113,16 @@ impl World {
     fn cut_power(self: &Rc<Self>, node: &Node) -> &'static str {
         node.boots.update(|count| count + 1);
         self.crash(node, "");
-        if !self.scenario.is_timed || self.wound(node) {
+        // Transactions are synced in either mode.
+        if !self.scenario.is_timed || self.scenario.has_transactions || self.wound(node) {
             node.machine.cut_power();
         }
         "power cut"
+    }
+
+    fn black_out(self: &Rc<Self>) -> &'static str {
+        self.nodes.iter().for_each(|node| _ = self.cut_power(node));
+        "blackout"
     }
 
     /// It comes at once or never, so that it cannot outlast its wound.

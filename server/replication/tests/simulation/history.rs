@@ -113,7 +113,7 @@ impl World {
     /// Checks every replica as it is at this instant.
     pub(crate) fn look(&self) {
         let image = self.image();
-        for subject in Subject::ALL.into_iter().filter(|_| !self.scenario.elects_unclean) {
+        for subject in Subject::PLAIN.into_iter().filter(|_| !self.scenario.elects_unclean) {
             let Some(partition) = subject.in_image(&image) else { continue };
             let history = &mut *self.history(subject).borrow_mut();
             let replicas =

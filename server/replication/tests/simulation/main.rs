@@ -5,6 +5,8 @@
 //! `SKIDWAY_SEEDS` sets how many seeds run, and `SKIDWAY_SEED` the first. With only that, one runs
 //! and tells its story.
 
+mod application;
+mod audit;
 mod broker;
 mod clients;
 mod controller;
@@ -34,10 +36,10 @@ fn seeds() -> Range<u64> {
     }
 }
 
-#[test]
-fn nothing_acknowledged_is_lost_and_the_cluster_heals() {
+/// Runs each seed, and requires that a run of a hundred or more comes to each of the `events`.
+fn explore(scenario: fn(u64) -> Scenario, events: &[&str]) {
     let seeds = seeds();
-    let run = |seed| panic::catch_unwind(|| simulate(Scenario::new(seed))).map_err(|_| seed);
+    let run = |seed| panic::catch_unwind(|| simulate(scenario(seed))).map_err(|_| seed);
     let outcomes = thread::scope(|scope| {
         let share = |thread| seeds.clone().filter(move |seed| seed % THREADS == thread);
         let start = |thread| scope.spawn(move || Vec::from_iter(share(thread).map(run)));
@@ -53,11 +55,33 @@ fn nothing_acknowledged_is_lost_and_the_cluster_heals() {
     }
     println!("{total:#?}");
     if seeds.end - seeds.start >= 100 {
-        for event in ["acknowledged", "duplicate", "log replaced", "moved", "rot", "doubted by all"]
-        {
+        for event in events {
             assert!(total.contains_key(event), "no seed came to this: {event}");
         }
     }
+}
+
+#[test]
+fn nothing_acknowledged_is_lost_and_the_cluster_heals() {
+    explore(
+        Scenario::new,
+        &["acknowledged", "duplicate", "log replaced", "moved", "rot", "doubted by all"],
+    );
+}
+
+#[test]
+fn transactions_take_effect_exactly_once_and_none_is_left_open() {
+    let outcomes = ["committed", "aborted", "in doubt", "commit refused", "usurped"];
+    let rarities = [
+        "late batch refused",
+        "late question",
+        "question repeated",
+        "end repeated",
+        "coordinator killed",
+        "pending offset",
+        "marker erased",
+    ];
+    explore(Scenario::transactional, &[&outcomes[..], &rarities].concat());
 }
 
 #[test]

@@ -35,10 +35,11 @@ pub(crate) const SHARD: ShardSettings = ShardSettings {
     cores: 1,
 };
 
-pub(crate) fn policy(world: &World) -> Policy {
+pub(crate) fn policy(world: &World, subject: Subject) -> Policy {
     let timed = Durability::Timed { within: Duration::from_secs(2), max_records: u64::MAX };
+    let configured = if world.scenario.is_timed { timed } else { Durability::Synced };
     Policy {
-        durability: if world.scenario.is_timed { timed } else { Durability::Synced },
+        durability: skidway_hosting::durability(&subject.topic(), configured),
         is_essential: false,
         throttles_sending: false,
         throttled_followers: Vec::new(),
@@ -56,6 +57,8 @@ pub(crate) fn log_settings(subject: Subject) -> LogSettings {
         index_interval_bytes: 500,
         preallocate: true,
         retention: Retention { ms: None, bytes: (subject == Subject::Expiring).then_some(2_000) },
-        compaction: (subject == Subject::Compacted).then_some(compaction),
+        compaction: [Subject::Compacted, Subject::Table, Subject::Offsets, Subject::Decisions]
+            .contains(&subject)
+            .then_some(compaction),
     }
 }

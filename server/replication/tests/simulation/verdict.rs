@@ -10,7 +10,7 @@ use crate::history::Entry;
 use crate::world::{Subject, World};
 
 /// The longest that a fault outlasts the storm, with the restart that it may cause.
-const AFTERMATH_MS: u64 = 4_500;
+pub(crate) const AFTERMATH_MS: u64 = 4_500;
 
 const PATIENCE_MS: u64 = 30_000;
 
@@ -25,16 +25,9 @@ impl World {
             .await;
         self.is_writing.set(false);
         self.sleep(1_500..=1_500).await;
-        let is_level = |subject| {
-            let logs = self.logs(subject);
-            logs.len() == 3
-                && logs.iter().all(|log| log.high_watermark() == logs[0].appended_offset())
-                && logs.iter().all(|log| log.high_watermark() == log.appended_offset())
-        };
-        let is_at_rest = || self.is_whole() && Subject::ALL.into_iter().all(is_level);
-        self.wait_until("all replicas are in sync, and level", is_at_rest).await;
+        self.wait_until_level().await;
         self.look();
-        for subject in Subject::ALL {
+        for subject in Subject::PLAIN {
             let mut replicas = Vec::new();
             for log in self.logs(subject) {
                 replicas.push((log.start_offset(), self.read(&log).await, log.high_watermark()));
@@ -43,13 +36,24 @@ impl World {
         }
     }
 
-    fn logs(&self, subject: Subject) -> Vec<Rc<Log>> {
+    pub(crate) async fn wait_until_level(&self) {
+        let is_level = |subject| {
+            let logs = self.logs(subject);
+            logs.len() == 3
+                && logs.iter().all(|log| log.high_watermark() == logs[0].appended_offset())
+                && logs.iter().all(|log| log.high_watermark() == log.appended_offset())
+        };
+        let is_at_rest = || self.is_whole() && self.scenario.subjects().all(is_level);
+        self.wait_until("all replicas are in sync, and level", is_at_rest).await;
+    }
+
+    pub(crate) fn logs(&self, subject: Subject) -> Vec<Rc<Log>> {
         let image = self.image();
         let replicas = subject.in_image(&image).unwrap().replicas.iter();
         replicas.filter_map(|&id| Some(self.node(id).replica(subject)?.log())).collect()
     }
 
-    async fn wait_until(&self, condition: &str, holds: impl Fn() -> bool) {
+    pub(crate) async fn wait_until(&self, condition: &str, holds: impl Fn() -> bool) {
         let wait = async {
             while !holds() {
                 self.sleep(100..=100).await;
@@ -57,13 +61,13 @@ impl World {
         };
         if self.within(PATIENCE_MS, wait).await.is_none() {
             let image = self.image();
-            let states = Subject::ALL.map(|subject| {
+            let states = self.scenario.subjects().map(|subject| {
                 let marks = |log: &Rc<Log>| {
                     (log.start_offset(), log.high_watermark(), log.appended_offset())
                 };
                 (subject.in_image(&image), Vec::from_iter(self.logs(subject).iter().map(marks)))
             });
-            panic!("it never holds that {condition}: {states:?}");
+            panic!("it never holds that {condition}: {:?}", Vec::from_iter(states));
         }
     }
 
@@ -113,7 +117,7 @@ impl World {
             match subject {
                 Subject::Kept => assert_eq!(entries(contents), expected),
                 Subject::Compacted => assert_eq!(table(entries(contents)), table(expected.clone())),
-                Subject::Expiring => {
+                _ => {
                     let start = contents.keys().next().map_or(*end, |&first| first.max(*start));
                     assert_eq!(contents.range(start..).count() as i64, *end - start);
                 }

@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use futures_lite::FutureExt;
 use skidway_cluster::{Image, NodeId, Partition};
+use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use skidway_storage::sim::{SimRuntime, Simulation};
 use skidway_storage::{PartitionId, Runtime};
 use uuid::Uuid;
 
+use crate::audit::Books;
 use crate::controller::Controller;
 use crate::history::History;
 use crate::network::Network;
@@ -34,6 +36,8 @@ pub(crate) struct Scenario {
     pub(crate) elects_unclean: bool,
     /// False breaks the rule that a restarted replica must prove that it lost nothing.
     pub(crate) needs_proof: bool,
+    /// Runs the coordinators and an application on them, in place of plain producers.
+    pub(crate) has_transactions: bool,
 }
 
 /// Each is a topic with one partition and three replicas.
@@ -42,6 +46,11 @@ pub(crate) enum Subject {
     Kept,
     Compacted,
     Expiring,
+    /// These two get the records of transactions, and the second is compacted.
+    Ledger,
+    Table,
+    Offsets,
+    Decisions,
 }
 
 pub(crate) struct World {
@@ -52,7 +61,9 @@ pub(crate) struct World {
     pub(crate) controller: Controller,
     pub(crate) nodes: Vec<Node>,
     pub(crate) histories: [RefCell<History>; 3],
+    pub(crate) books: Books,
     pub(crate) is_writing: Cell<bool>,
+    pub(crate) is_calm: Cell<bool>,
     pub(crate) has_rotted: Cell<bool>,
     began: Instant,
     tally: RefCell<Tally>,
@@ -68,19 +79,36 @@ impl Scenario {
             is_timed: random.bool(),
             elects_unclean: random.u8(..10) == 0,
             needs_proof: true,
+            has_transactions: false,
         }
+    }
+
+    pub(crate) fn transactional(seed: u64) -> Self {
+        Self { has_transactions: true, elects_unclean: false, ..Self::new(seed) }
+    }
+
+    pub(crate) fn subjects(self) -> impl Iterator<Item = Subject> + Clone {
+        let subjects =
+            if self.has_transactions { &Subject::TRANSACTIONAL[..] } else { &Subject::PLAIN };
+        subjects.iter().copied()
     }
 }
 
 impl Subject {
-    pub(crate) const ALL: [Self; 3] = [Self::Kept, Self::Compacted, Self::Expiring];
+    /// Each has a [`History`].
+    pub(crate) const PLAIN: [Self; 3] = [Self::Kept, Self::Compacted, Self::Expiring];
+    const TRANSACTIONAL: [Self; 4] = [Self::Ledger, Self::Table, Self::Offsets, Self::Decisions];
 
     pub(crate) fn id(self) -> PartitionId {
         PartitionId { topic: Uuid::from_u128(100 + self as u128), index: 0 }
     }
 
     pub(crate) fn topic(self) -> String {
-        format!("{self:?}")
+        match self {
+            Self::Offsets => OFFSETS_TOPIC.into(),
+            Self::Decisions => TRANSACTIONS_TOPIC.into(),
+            _ => format!("{self:?}"),
+        }
     }
 
     pub(crate) fn in_image(self, image: &Image) -> Option<&Partition> {
@@ -99,7 +127,9 @@ pub(crate) fn simulate(scenario: Scenario) -> Tally {
         controller: Controller::new(runtime.now()),
         nodes,
         histories: Default::default(),
+        books: Books::default(),
         is_writing: Cell::new(true),
+        is_calm: Cell::new(false),
         has_rotted: Cell::new(false),
         began: runtime.now(),
         tally: RefCell::default(),
@@ -118,7 +148,10 @@ impl World {
         self.nodes.iter().for_each(|node| self.start(node.id, Duration::ZERO));
         self.create_topics().await;
         self.spawn(self.clone().keep_looking());
-        Subject::ALL.into_iter().for_each(|subject| self.start_clients(subject));
+        match self.scenario.has_transactions {
+            true => self.start_application(),
+            false => Subject::PLAIN.into_iter().for_each(|subject| self.start_clients(subject)),
+        }
 
         // Calm runs commit much, and stormy ones reach the rare states.
         let (end, longest_lull_ms) = (self.now() + STORM, 200 << self.number(..4));
@@ -127,7 +160,10 @@ impl World {
             self.disturb();
         }
         self.calm();
-        self.judge().await;
+        match self.scenario.has_transactions {
+            true => self.audit().await,
+            false => self.judge().await,
+        }
     }
 
     async fn keep_looking(self: Rc<Self>) {

@@ -103,9 +103,9 @@ impl Rules {
 /// A batch that lacks only its place in the log.
 #[derive(Clone, Debug)]
 pub struct Validated {
-    header: Header,
+    pub(super) header: Header,
     /// What follows the header.
-    payload: Bytes,
+    pub(super) payload: Bytes,
 }
 
 impl Validated {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::transfer::{Sink, Source, Throttle};
 use crate::batch::Batch;
-use crate::compaction::{Draft, KeyMap, Sieve, may_merge};
+use crate::compaction::{Aborts, Draft, KeyMap, Sieve, may_merge};
 use crate::files::Handle;
-use crate::partition::Segment;
+use crate::partition::{Open, Segment};
 use crate::{CleanerSettings, Compaction, Log, Offset, Result};
 
 /// A segment, and the offset after it.
@@ -29,7 +29,9 @@ impl Pass<'_> {
         dirty: Range<Offset>,
     ) -> Result<Offset> {
         let throttle = &Throttle::new(log, settings.bytes_per_second);
-        let keys = map_keys(log, throttle, dirty.clone(), settings.key_map_bytes).await?;
+        let holds_markers = log.are_markers_held();
+        let aborts = Arc::new(Aborts::new(log.aborted_on_disk(dirty.clone()).await?));
+        let keys = map_keys(log, throttle, dirty.clone(), &aborts, settings.key_map_bytes).await?;
         let end = keys.end();
         let last_batches = {
             let state = log.state.borrow();
@@ -38,7 +40,14 @@ impl Pass<'_> {
             state.summary.producers.last_batches(end).collect()
         };
         let tombstone_ms = compaction.tombstone_ms;
-        let sieve = Arc::new(Sieve { keys, first_dirty: dirty.start, last_batches, tombstone_ms });
+        let sieve = Arc::new(Sieve {
+            keys,
+            aborts,
+            first_dirty: dirty.start,
+            last_batches,
+            tombstone_ms,
+            holds_markers,
+        });
 
         let mut spans = spans(log, log.start_offset()..end);
         if dirty.is_empty() {
@@ -72,13 +81,17 @@ impl Pass<'_> {
     /// Reads as far as the first change, which spares the disk a copy of a segment with none.
     async fn changes(&self, &(ref segment, end): &Span, now_ms: i64) -> Result<bool> {
         let sieve = self.sieve.clone();
-        let look = move |changes: &mut bool, batch: Batch<'_>| {
-            *changes = *changes || sieve.changes(batch, end, now_ms)?;
+        let look = move |(changes, open): &mut (bool, Open), batch: Batch<'_>| {
+            *changes = *changes || sieve.changes(batch, open, end, now_ms)?;
             Ok(())
         };
-        Source::new(self.throttle, segment, end)
-            .feed(false, look, async |changes| Ok(*changes))
-            .await
+        let (mut source, start) =
+            (Source::new(self.throttle, segment, end), (false, self.open_before(segment)));
+        Ok(source.feed(start, look, async |(changes, _)| Ok(*changes)).await?.0)
+    }
+
+    fn open_before(&self, segment: &Segment) -> Open {
+        self.log.state.borrow().summary.open_before(segment.base)
     }
 
     /// Replaces the first segment and as many more as fit in one file, and gives the rest.
@@ -100,7 +113,8 @@ impl Pass<'_> {
         spans: &[Span],
         now_ms: i64,
     ) -> Result<(Segment, Offset, usize)> {
-        let mut draft = Draft::new(spans[0].0.base, self.log.settings().index_interval_bytes);
+        let (first, interval) = (&spans[0].0, self.log.settings().index_interval_bytes);
+        let mut draft = Draft::new(first.base, self.open_before(first), interval);
         let (mut sink, mut count) = (Sink::new(self.throttle, file), 0);
         while count == 0 || self.may_merge(&draft.segment, spans.get(count)) {
             let ((segment, end), sieve) = (&spans[count], self.sieve.clone());
@@ -124,6 +138,7 @@ async fn map_keys(
     log: &Log,
     throttle: &Throttle<'_>,
     dirty: Range<Offset>,
+    aborts: &Arc<Aborts>,
     budget_bytes: usize,
 ) -> Result<KeyMap> {
     let secret = [(); 2].map(|()| log.shard.host.runtime.random());
@@ -131,8 +146,10 @@ async fn map_keys(
     let mut keys =
         log.shard.off_core(move || KeyMap::new(start, records, budget_bytes, secret)).await;
     for (segment, end) in spans(log, dirty) {
+        let aborts = aborts.clone();
+        let add = move |keys: &mut KeyMap, batch: Batch<'_>| keys.add(batch, &aborts);
         let is_full = async |keys: &mut KeyMap| Ok(keys.is_full());
-        keys = Source::new(throttle, &segment, end).feed(keys, KeyMap::add, is_full).await?;
+        keys = Source::new(throttle, &segment, end).feed(keys, add, is_full).await?;
         if keys.is_full() {
             break;
         }

@@ -14,9 +14,10 @@ use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::fetch_response::{
-    EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
+    PartitionData,
 };
-use kafka_protocol::messages::{BrokerId, FetchRequest, FetchResponse, TopicName};
+use kafka_protocol::messages::{BrokerId, FetchRequest, FetchResponse, ProducerId, TopicName};
 use skidway_protocol::encode_fetch;
 use skidway_storage::Watch;
 
@@ -33,7 +34,7 @@ use crate::view::TopicKey;
 const STORAGE_ERROR_SINCE: i16 = 6;
 const FROM_FOLLOWERS_SINCE: i16 = 11;
 const LEADER_HINTS_SINCE: i16 = 16;
-const READ_COMMITTED: i8 = 1;
+pub(super) const READ_COMMITTED: i8 = 1;
 
 pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
     let limits = &call.core.node.sessions;
@@ -140,6 +141,7 @@ fn reader(call: Call<'_>, request: &FetchRequest) -> Reader {
     let is_far = !rack.is_empty() && settings.broker_rack.as_deref() != Some(rack);
     Reader {
         is_replica: is_from_replica(request),
+        is_read_committed: request.isolation_level == READ_COMMITTED,
         may_use_followers: call.version >= FROM_FOLLOWERS_SINCE,
         nearer_rack: (settings.replication.selects_by_rack && is_far).then(|| rack.clone()),
     }
@@ -155,12 +157,17 @@ fn describe(
             let diverging = fetched.diverges_at.map(|(epoch, end)| {
                 EpochEndOffset::default().with_epoch(epoch.0).with_end_offset(end.0)
             });
+            let aborted = fetched.aborted.iter().map(|it| {
+                AbortedTransaction::default()
+                    .with_producer_id(ProducerId(it.producer_id))
+                    .with_first_offset(it.first_offset.0)
+            });
             let partition = PartitionData::default()
                 .with_high_watermark(fetched.end.0)
-                .with_last_stable_offset(fetched.end.0)
+                .with_last_stable_offset(fetched.stable.0)
                 .with_log_start_offset(fetched.start.0)
                 .with_aborted_transactions(
-                    (is_read_committed && diverging.is_none()).then(Vec::new),
+                    (is_read_committed && diverging.is_none()).then(|| aborted.collect()),
                 )
                 .with_preferred_read_replica(BrokerId(fetched.nearer.map_or(-1, |id| id.0)))
                 .with_diverging_epoch(diverging.unwrap_or_default());

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::NodeId;
-use skidway_storage::{LeaderEpoch, Limit, Offset, PartitionId, ReadError, Watch};
+use skidway_storage::{Aborted, LeaderEpoch, Limit, Offset, PartitionId, ReadError, Watch};
 
 use super::session::{Session, Wanted};
 use crate::api::scatter::scatter;
@@ -20,6 +20,7 @@ const MIN_SHARE_BYTES: usize = 4 << 20;
 pub(super) struct Reader {
     /// Whether it claims to be one of Kafka's followers.
     pub(super) is_replica: bool,
+    pub(super) is_read_committed: bool,
     pub(super) may_use_followers: bool,
     /// Its rack, if a leader is to send it to a follower there (KIP-392).
     pub(super) nearer_rack: Option<StrBytes>,
@@ -27,6 +28,7 @@ pub(super) struct Reader {
 
 pub(super) struct Fetched {
     pub(super) start: Offset,
+    pub(super) stable: Offset,
     pub(super) end: Offset,
     /// Set when the reader has records that this log does not: the last epoch that they share,
     /// and where it ends here.
@@ -34,6 +36,7 @@ pub(super) struct Fetched {
     /// Set when the reader is to ask this follower instead.
     pub(super) nearer: Option<NodeId>,
     pub(super) batches: Vec<Bytes>,
+    pub(super) aborted: Vec<Aborted>,
 }
 
 impl Fetched {
@@ -111,6 +114,9 @@ impl Read {
         for (outcome, (_, _, wanted)) in partitions.iter_mut().zip(session.wanted()) {
             if let Ok(fetched) = outcome {
                 let kept = trim(&mut fetched.batches, room.limit(wanted));
+                if kept == 0 {
+                    fetched.aborted.clear();
+                }
                 room.take(kept);
                 bytes += kept;
             }
@@ -154,10 +160,12 @@ async fn read_partition(
     replica.check_epoch(wanted.believed_epoch.map_or(-1, |epoch| epoch.0))?;
     let fetched = |diverges_at, batches| Fetched {
         start: log.start_offset(),
+        stable: log.last_stable_offset(),
         end: log.high_watermark(),
         diverges_at,
         nearer: None,
         batches,
+        aborted: Vec::new(),
     };
 
     match (replica.term(), &reader.nearer_rack) {
@@ -184,17 +192,26 @@ async fn read_partition(
     }
 
     let limit = room.limit(&wanted);
-    let read = log.read(wanted.offset, limit).await.map_err(|error| match error {
+    let read = match reader.is_read_committed {
+        true => log.read_stable(wanted.offset, limit).await,
+        false => log.read(wanted.offset, limit).await.map(|read| (read, Vec::new())),
+    };
+    let (read, aborted) = read.map_err(|error| match error {
         ReadError::OutOfRange => ResponseError::OffsetOutOfRange,
         ReadError::Storage(error) => client_error(error),
     })?;
     room.take(read.bytes);
-    if read.bytes == 0 && read.next < log.high_watermark() && limit.max_bytes < wanted.max_bytes {
+    let end =
+        if reader.is_read_committed { log.last_stable_offset() } else { log.high_watermark() };
+    if read.bytes == 0 && read.next < end && limit.max_bytes < wanted.max_bytes {
         // The reply is all but full. Looking for a batch that fits could cost a disk read each.
         room.take(room.bytes);
     }
     if let Some(watch) = watch.filter(|watch| watch.add(read.bytes as u64)) {
-        log.watch(watch, read.next);
+        match reader.is_read_committed {
+            true => log.watch_stable(watch, read.next),
+            false => log.watch(watch, read.next),
+        }
     }
-    Ok(fetched(None, read.batches))
+    Ok(Fetched { aborted, ..fetched(None, read.batches) })
 }

@@ -58,8 +58,8 @@ struct Kept {
 
 struct Entry {
     wanted: Wanted,
-    /// The log's start and end as the reader last heard them.
-    reported: Option<(Offset, Offset)>,
+    /// The log's start, last stable offset and end, as the reader last heard them.
+    reported: Option<[Offset; 3]>,
 }
 
 #[derive(Clone, Copy)]
@@ -153,7 +153,7 @@ impl Session {
         let mut news = Vec::new();
         for (((topic, index), entry), outcome) in self.partitions.iter_mut().zip(outcomes) {
             let fetched = outcome.as_ref().ok();
-            let extent = fetched.map(|fetched| (fetched.start, fetched.end));
+            let extent = fetched.map(|fetched| [fetched.start, fetched.stable, fetched.end]);
             let is_quiet = fetched.is_some_and(|f| f.batches.is_empty() && f.is_routine());
             if std::mem::replace(&mut entry.reported, extent) != extent || !is_quiet {
                 news.push((topic.clone(), *index, outcome));

@@ -1,15 +1,13 @@
 //! Leaders that die, stop or stall.
 
 use kafka_protocol::ResponseError::NotLeaderOrFollower;
-use kafka_protocol::messages::FindCoordinatorRequest;
 use skidway_client::request;
 use skidway_storage::batch::Codec;
 
 use super::remote::eventually;
 use super::writer::{Writers, assert_exact};
 use super::{TWO_IN_SYNC, create, identical_logs, three};
-use crate::groups::{accepted, commit, committed};
-use crate::rig::{Client, batches, outcome, wait_until};
+use crate::rig::{Client, batches, outcome};
 
 const SPREAD: [&[i32]; 4] = [&[1, 2, 3], &[2, 3, 1], &[3, 1, 2], &[2, 1, 3]];
 
@@ -96,31 +94,4 @@ fn a_follower_names_the_leader_to_a_producer() {
         Some(endpoint)
     });
     assert_eq!(leader.port, i32::from(cluster.address(leader.node_id.0).port()));
-}
-
-#[test]
-fn a_group_keeps_its_offsets_when_its_coordinator_dies() {
-    let mut cluster = three().set("offsets.topic.num.partitions", 3).start();
-    let remote = create(&cluster, &[&[1, 2, 3]], &[]);
-    let find = FindCoordinatorRequest::default().with_coordinator_keys(vec!["g".into()]);
-    let coordinator =
-        || Some(remote.ask_any(&find)?.coordinators[0].node_id.0).filter(|&id| id > 0);
-
-    for offset in 1..=2 {
-        let node = eventually("the commit is taken", || {
-            let node = coordinator()?;
-            accepted(remote.ask(node, &commit("g", &remote.topic, 1, offset))?).ok().map(|()| node)
-        });
-        cluster.kill(node);
-        let found = eventually("another node has the group", || {
-            let successor = coordinator().filter(|&id| id != node)?;
-            committed(&mut Client::of(cluster.node(successor)), "g").ok()
-        });
-        assert_eq!(found, [offset]);
-        cluster.restart(&[node]);
-        wait_until("the offsets topic is whole again", || {
-            let offsets = Client::of(cluster.node(node)).describe("__consumer_offsets");
-            offsets.partitions.iter().all(|partition| partition.isr_nodes.len() == 3)
-        });
-    }
 }

@@ -2,6 +2,7 @@
 
 mod catch_up;
 mod commands;
+mod coordinators;
 mod disks;
 mod failover;
 mod in_sync;

@@ -2,6 +2,7 @@
 
 differences! {
     "The first FindCoordinator" {
+        "coordinators::own_broker", "the first to look for a transaction's coordinator": "15" => "0";
         "coordinators::own_broker", "the first to look for a coordinator": "CoordinatorNotAvailable" => "node_id: 1";
     }
     "A new member's id with an instance id" {

@@ -37,6 +37,7 @@ mod cluster;
 mod consumer_groups;
 mod groups;
 mod records;
+mod transactions;
 
 pub(super) fn all() -> impl Iterator<Item = &'static Difference> + Clone {
     [
@@ -46,6 +47,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static Difference> + Clone {
         cleanup::DIFFERENCES,
         admin::DIFFERENCES,
         cluster::DIFFERENCES,
+        transactions::DIFFERENCES,
     ]
     .into_iter()
     .flatten()

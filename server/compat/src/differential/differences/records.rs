@@ -3,7 +3,6 @@
 differences! {
     "Other APIs" {
         "connection::unserved_requests", "ShareGroupDescribe": "true" => "closed";
-        "connection::api_versions", "transaction.version": "2" => "null";
     }
     "ListOffsets v0" {
         "connection::unserved_requests", "ListOffsets, too old": "closed" => "true";
@@ -14,12 +13,11 @@ differences! {
         "connection::api_versions", "the range of OffsetFetch": "max_version: 10" => "max_version: 9";
         "connection::api_versions", "the range of DescribeLogDirs": "max_version: 5" => "max_version: 4";
         "connection::api_versions", "the range of DeleteGroups": "max_version: 3" => "max_version: 2";
+        "connection::api_versions", "the range of WriteTxnMarkers": "max_version: 2" => "max_version: 1";
+        "connection::api_versions", "the range of TxnOffsetCommit": "max_version: 6" => "max_version: 5";
         "connection::api_versions", "metadata.version": "33" => "25";
         "connection::api_versions", "the range of ApiVersions": "max_version: 5" => "max_version: 4";
         "connection::api_versions", "an unknown version": "max_version: 5" => "max_version: 4";
-    }
-    "A transactional batch" {
-        "produce::transactional_ids", "a transactional batch with an id": "NotEnoughReplicas" => "error_code";
     }
     "A first sequence above 0" {
         "idempotence::first_sequence", "17 on an empty partition": "[{log_start_offset: 0}]" => "OutOfOrderSequenceNumber";
@@ -75,5 +73,6 @@ differences! {
         "configs::broker_defaults", "socket.receive.buffer.bytes": "102400" => "-1";
         "configs::broker_defaults", "socket.send.buffer.bytes": "102400" => "-1";
         "configs::broker_defaults", "offsets.topic.segment.bytes": "104857600" => "1048576";
+        "configs::broker_defaults", "transaction.state.log.segment.bytes": "104857600" => "1048576";
     }
 }

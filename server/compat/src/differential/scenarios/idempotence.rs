@@ -36,9 +36,7 @@ fn producer_ids(probe: &mut Probe) -> Result<()> {
     probe.ask_at("an id with no epoch", 3..=5, &new.clone().with_producer_id(first))?;
     probe.ask_at("an epoch with no id", 3..=5, &new.clone().with_producer_epoch(0))?;
     probe.ask("a negative timeout", &new.clone().with_transaction_timeout_ms(-1))?;
-    probe
-        .ask_all("an empty transactional id", &new.clone().with_transactional_id(Some(text(""))))?;
-    probe.ask_all("a transactional id", &new.with_transactional_id(Some(text("transaction"))))
+    probe.ask_all("an empty transactional id", &new.with_transactional_id(Some(text(""))))
 }
 
 fn sequences(probe: &mut Probe) -> Result<()> {

@@ -52,6 +52,10 @@ mod produce;
 mod quorum;
 mod replicas;
 mod static_members;
+mod transaction_offsets;
+mod transaction_records;
+mod transactions;
+mod transactor;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
     [
@@ -81,6 +85,9 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
         delete_records::SCENARIOS,
         quorum::SCENARIOS,
         replicas::SCENARIOS,
+        transactions::SCENARIOS,
+        transaction_records::SCENARIOS,
+        transaction_offsets::SCENARIOS,
     ]
     .into_iter()
     .flatten()

@@ -4,7 +4,6 @@ use anyhow::Result;
 use skidway_client::{Topic, request};
 use skidway_storage::batch::Codec;
 
-use super::text;
 use crate::batches::{TRANSACTIONAL, flagged, pair, plain, sequenced, with_wrong_crc};
 use crate::differential::probe::Probe;
 
@@ -100,7 +99,7 @@ fn zstd_by_version(probe: &mut Probe) -> Result<()> {
 
 fn transactional_ids(probe: &mut Probe) -> Result<()> {
     let topic = probe.topic("t", 2, &[])?;
-    let id = Some(text("transaction"));
+    let id = Some(super::transactor::unknown(probe, "id")?.id);
     let produce = |batch| request::produce(&topic, [(0, batch)]);
     let transactional = flagged(&sequenced(1, 0, 0), TRANSACTIONAL);
     probe.ask("an id with a plain batch", &produce(plain()).with_transactional_id(id.clone()))?;

@@ -14,7 +14,7 @@ use kafka_protocol::messages::{
     offset_for_leader_epoch_response as epochs, produce_response as produce,
 };
 use kafka_protocol::protocol::StrBytes;
-use skidway_storage::batch::{self, Batch, Codec, Malformed, Record, TimestampType};
+use skidway_storage::batch::{self, Batch, Codec, Header, Malformed, Record, TimestampType};
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 
@@ -51,7 +51,7 @@ macro_rules! plainly {
     )*};
 }
 
-plainly!(bool, i8, i16, i32, i64, usize, BrokerId, ProducerId);
+plainly!(bool, i8, i16, i32, i64, usize, BrokerId);
 
 /// Lists each struct's fields. `field: function` shows that field through the function.
 macro_rules! by_field {
@@ -78,6 +78,7 @@ mod cluster;
 mod consumer_groups;
 mod groups;
 mod raw;
+mod transactions;
 
 by_field! {
     m::ApiVersionsResponse {
@@ -216,6 +217,13 @@ impl Show for StrBytes {
     }
 }
 
+impl Show for ProducerId {
+    fn show(&self, context: &Context) -> String {
+        let number = self.0.to_string();
+        context.aliases.get(&number).map_or(number, |alias| format!("<{alias}>"))
+    }
+}
+
 impl Show for TopicName {
     fn show(&self, context: &Context) -> String {
         self.0.show(context)
@@ -263,11 +271,14 @@ fn show_batch(batch: &Batch<'_>, context: &Context) -> Result<String, Malformed>
         format!("epoch {}", header.leader_epoch.0),
         format!("max time {}", time(&header.max_timestamp, context)),
     ];
-    let producer = (header.producer_id, header.producer_epoch, header.base_sequence);
+    let Header { producer_id: id, producer_epoch: epoch, base_sequence: sequence, .. } = *header;
     let unusual = [
         (header.codec() != Codec::None, header.codec().to_string()),
         (header.timestamp_type() == TimestampType::LogAppendTime, "LogAppendTime".into()),
-        (producer != (-1, -1, -1), format!("producer {producer:?}")),
+        (
+            (id, epoch, sequence) != (-1, -1, -1),
+            format!("producer ({}, {epoch}, {sequence})", ProducerId(id).show(context)),
+        ),
         (header.is_transactional(), "transactional".into()),
         (header.is_control(), "control".into()),
     ];

@@ -104,23 +104,23 @@ pub(super) fn settings() -> Vec<Setting> {
             ],
         ),
         group(
-            NoEffect("Transactions are not served yet. Idempotent producers need no setting."),
+            NoEffect("The transaction coordinator keeps exact deadlines, and needs no such tuning. Remove it."),
             [
                 int("add.partitions.to.txn.retry.backoff.max.ms").default("100"),
                 int("add.partitions.to.txn.retry.backoff.ms").default("20"),
                 int("transaction.abort.timed.out.transaction.cleanup.interval.ms").default("10000"),
-                int("transaction.max.timeout.ms").default("900000"),
-                boolean("transaction.partition.verification.enable").default("true"),
                 int("transaction.remove.expired.transaction.cleanup.interval.ms")
                     .default("3600000"),
                 int("transaction.state.log.load.buffer.size").default("5242880"),
-                int("transaction.state.log.min.isr").default("2"),
-                int("transaction.state.log.num.partitions").default("50"),
-                short("transaction.state.log.replication.factor").default("3"),
-                int("transaction.state.log.segment.bytes").default("104857600"),
-                boolean("transaction.two.phase.commit.enable").default("false"),
-                int("transactional.id.expiration.ms").default("604800000"),
             ],
+        ),
+        group(
+            NoEffect("A partition always checks with the coordinator before it opens a transaction."),
+            [boolean("transaction.partition.verification.enable").default("true")],
+        ),
+        group(
+            NoEffect("Two-phase commit with an outside coordinator is not served."),
+            [boolean("transaction.two.phase.commit.enable").default("false")],
         ),
     ]
     .concat()

@@ -4,11 +4,13 @@ mod admin;
 mod cluster;
 mod groups;
 mod records;
+mod transactions;
 
 pub(crate) use self::admin::*;
 pub(crate) use self::cluster::*;
 pub(crate) use self::groups::*;
 pub(crate) use self::records::*;
+pub(crate) use self::transactions::*;
 use super::Shape::{self, Array, Blob, Fixed, Optional, Struct, Text};
 use super::field;
 

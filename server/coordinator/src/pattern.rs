@@ -1,21 +1,21 @@
-//! A subscription's regular expression. It has RE2's syntax, and must match the whole of a name.
+//! A client's regular expression. It has RE2's syntax, and must match the whole of a name.
 
 use regex::bytes::{Regex, RegexBuilder};
 
 /// Compiling and matching take time in proportion to this.
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 
-pub(super) struct Pattern(Regex);
+pub struct Pattern(Regex);
 
 impl Pattern {
-    pub(super) fn new(source: &str) -> Result<Self, regex::Error> {
+    pub fn new(source: &str) -> Result<Self, regex::Error> {
         let source = escape_quoted(source);
         // Alone first, or `a)|(b` would pass.
         compile(&source)?;
         compile(&format!("^(?:{source})$")).map(Self)
     }
 
-    pub(super) fn matches(&self, topic: &str) -> bool {
+    pub fn matches(&self, topic: &str) -> bool {
         self.0.is_match(topic.as_bytes())
     }
 }

@@ -4,89 +4,120 @@
 //! sees a state that a crash could take back, and there is never anything to undo.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use futures_lite::FutureExt;
-use kafka_protocol::ResponseError::{CoordinatorNotAvailable, NotCoordinator};
-use rustc_hash::FxHashMap;
-use skidway_coordinator::{Answer, Coordinator, Now, Output, Result, Ticket};
-use skidway_replication::Term;
-use skidway_storage::{Offset, PartitionId, Runtime};
+use skidway_coordinator::{Answer, Entry, Error, Now, Output, Result, Ticket, Unreadable};
+use skidway_replication::{Replica, Term};
+use skidway_storage::{Offset, PartitionId};
 use tokio::sync::{Mutex, Notify, SetOnce, oneshot};
 
-use super::log::{LoadError, append, load};
-use crate::core::{Core, Replica};
-use crate::runtime::yield_if_needed;
+use crate::log::{LoadError, append, load};
+use crate::{Hosting, Roster};
 
 /// Deadlines may be as far off as a setting can say, which is further than a clock can.
 const LONGEST_SLEEP_MS: i64 = 3_600_000;
 const RELOAD_AFTER: Duration = Duration::from_secs(5);
+const RESTART_AFTER: Duration = Duration::from_secs(1);
 
-pub(crate) struct Groups {
-    core: Rc<Core>,
+/// A kind of coordinator.
+pub trait Machine: Sized + 'static {
+    const TOPIC: &str;
+
+    type Loader: Default;
+
+    fn roster(hosting: &Hosting) -> &Roster<Self>;
+
+    /// `producer_id` is that of the transaction that the entry is in, if any.
+    fn replay(
+        loader: &mut Self::Loader,
+        producer_id: Option<i64>,
+        entry: Entry<&[u8]>,
+    ) -> std::result::Result<(), Unreadable>;
+
+    fn replay_marker(_loader: &mut Self::Loader, _producer_id: i64, _commits: bool) {}
+
+    fn finish(loader: Self::Loader, hosting: &Hosting, now: Now<'_>) -> Self;
+
+    fn tick(&mut self, now: Now<'_>);
+
+    fn next_deadline(&self) -> i64;
+
+    /// A task that this spawns starts only after the output has been appended.
+    fn take_output(&mut self, hosted: &Rc<Hosted<Self>>) -> Output;
+}
+
+pub struct Hosted<M> {
+    pub(crate) hosting: Rc<Hosting>,
     replica: Rc<Replica>,
-    term: Rc<Term>,
+    pub(crate) term: Rc<Term>,
     is_stopped: Cell<bool>,
     /// Where the coordinator's steady time counts from.
     began: Instant,
     /// `None` before it has loaded, and after it has stopped.
-    coordinator: RefCell<Option<Coordinator>>,
+    coordinator: RefCell<Option<M>>,
     loaded: SetOnce<Result<()>>,
-    /// The end of what it has written.
-    written: Cell<Offset>,
-    parked: RefCell<FxHashMap<Ticket, oneshot::Sender<Answer>>>,
+    parked: RefCell<BTreeMap<Ticket, oneshot::Sender<Answer>>>,
     tickets_issued: Cell<u64>,
     /// Commits wait for memory in the order that they came.
     commits: Mutex<()>,
     /// The deadline that the clock's task sleeps for, and how to wake it for a sooner one.
     alarm: (Cell<i64>, Notify),
+    /// Wakes the requests that found it busy.
+    pub(crate) freed: Notify,
 }
 
 /// What the coordinator has said, which may leave once its log is committed this far.
 #[must_use]
-pub(crate) struct Held<T> {
-    groups: Rc<Groups>,
+pub struct Held<M, T> {
+    hosted: Rc<Hosted<M>>,
     until: Offset,
     outcome: T,
     answers: Vec<(oneshot::Sender<Answer>, Answer)>,
 }
 
-impl<T> Held<T> {
-    pub(crate) async fn once_committed(self) -> Result<T> {
-        self.groups.term.committed(self.until).await.map_err(|_| self.groups.fail())?;
+impl<M: Machine, T> Held<M, T> {
+    /// For deciding what to do next, and never to be told to anyone.
+    pub(crate) fn outcome(&self) -> &T {
+        &self.outcome
+    }
+
+    pub async fn once_committed(self) -> Result<T> {
+        self.hosted.term.committed(self.until).await.map_err(|_| self.hosted.fail())?;
         self.answers.into_iter().for_each(|(sender, answer)| drop(sender.send(answer)));
         Ok(self.outcome)
     }
 }
 
-impl Groups {
-    pub(super) fn start(
-        core: Rc<Core>,
+impl<M: Machine> Hosted<M> {
+    pub(crate) fn start(
+        hosting: Rc<Hosting>,
         id: PartitionId,
         replica: Rc<Replica>,
         term: Rc<Term>,
     ) -> Rc<Self> {
-        let groups = Rc::new(Self {
-            core,
-            written: Cell::new(term.log().appended_offset()),
+        let hosted = Rc::new(Self {
+            began: hosting.runtime.now(),
+            hosting,
             replica,
             term,
             is_stopped: Cell::new(false),
-            began: Instant::now(),
             coordinator: RefCell::default(),
             loaded: SetOnce::new(),
             parked: RefCell::default(),
             tickets_issued: Cell::new(0),
             commits: Mutex::default(),
             alarm: Default::default(),
+            freed: Notify::new(),
         });
-        groups.core.executor.spawn(groups.clone().run(id.index));
-        groups
+        hosted.hosting.spawn(hosted.clone().run(id));
+        hosted
     }
 
     /// Stops it once it can commit nothing. Its successor then starts from the log.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let can_commit = self.term.check().is_ok() && self.term.log().check().is_ok();
         if can_commit && !self.is_stopped.get() { Ok(()) } else { Err(self.fail()) }
     }
@@ -97,29 +128,27 @@ impl Groups {
         self.coordinator.take();
         self.parked.take();
         self.alarm.1.notify_one();
+        self.freed.notify_waiters();
     }
 
     /// Waits for the coordinator to load, and for what `work` saw and did to be committed.
-    pub(crate) async fn ask<T>(
-        self: &Rc<Self>,
-        work: impl FnOnce(&mut Coordinator, Now<'_>) -> T,
-    ) -> Result<T> {
+    pub async fn ask<T>(self: &Rc<Self>, work: impl FnOnce(&mut M, Now<'_>) -> T) -> Result<T> {
         self.begin(work).await?.once_committed().await
     }
 
     /// The first half of [`Self::ask`].
-    pub(crate) async fn begin<T>(
+    pub async fn begin<T>(
         self: &Rc<Self>,
-        work: impl FnOnce(&mut Coordinator, Now<'_>) -> T,
-    ) -> Result<Held<T>> {
+        work: impl FnOnce(&mut M, Now<'_>) -> T,
+    ) -> Result<Held<M, T>> {
         (*self.loaded.wait().await)?;
         self.act(work)
     }
 
     /// Like [`Self::ask`], for work that a client may pipeline. It is done in the order of the calls.
-    pub(crate) async fn ask_in_turn<T>(
+    pub async fn ask_in_turn<T>(
         self: &Rc<Self>,
-        work: impl FnOnce(&mut Coordinator, Now<'_>) -> T,
+        work: impl FnOnce(&mut M, Now<'_>) -> T,
     ) -> Result<T> {
         let turn = self.commits.lock().await;
         self.term.log().room().await;
@@ -129,9 +158,9 @@ impl Groups {
     }
 
     /// Like [`Self::ask`], for a request whose answer may come at a later event.
-    pub(crate) async fn ask_parked(
+    pub async fn ask_parked(
         self: &Rc<Self>,
-        work: impl FnOnce(&mut Coordinator, Now<'_>, Ticket),
+        work: impl FnOnce(&mut M, Now<'_>, Ticket),
     ) -> Result<Answer> {
         // A small request may have the whole group recorded.
         self.term.log().room().await;
@@ -142,70 +171,76 @@ impl Groups {
             work(coordinator, now, ticket);
         })
         .await?;
-        answer.await.map_err(|_| NotCoordinator)
+        answer.await.map_err(|_| Error::NotCoordinator)
     }
 
-    async fn run(self: Rc<Self>, partition: i32) {
+    async fn run(self: Rc<Self>, id: PartitionId) {
+        self.serve(id.index).await;
+        // If it failed while its replica still leads, nothing else might start a successor.
+        self.hosting.sleep(RESTART_AFTER).await;
+        drop(self.hosting.coordinator::<M>(id));
+    }
+
+    async fn serve(self: &Rc<Self>, partition: i32) {
         // Earlier leaders may have committed any of what the log holds.
-        if self.term.committed(self.written.get()).await.is_err() {
+        if self.term.committed(self.term.log().appended_offset()).await.is_err() {
             return drop(self.loaded.set(Err(self.fail())));
         }
-        let loaded = load(self.term.log()).await.map_err(|error| {
+        let loaded = load::<M>(self.term.log(), &*self.hosting.host).await.map_err(|error| {
             if !matches!(error, LoadError::Closed) {
-                tracing::error!(partition, "some groups are offline, since their partition of the offsets topic cannot be read: {error}");
+                tracing::error!(
+                    topic = M::TOPIC,
+                    partition,
+                    "a coordinator is offline, since its partition cannot be read: {error}"
+                );
             }
-            CoordinatorNotAvailable
+            Error::CoordinatorNotAvailable
         });
         let loaded = loaded.map(|loader| {
-            let (settings, seed) =
-                (self.core.node.settings.groups.clone(), self.core.executor.random());
             *self.coordinator.borrow_mut() =
-                Some(self.with_now(|now| loader.finish(settings, seed, now)));
+                Some(self.with_now(|now| M::finish(loader, &self.hosting, now)));
         });
         self.loaded.set(loaded).ok();
         if loaded.is_err() {
-            // Another replica may repair the damage. The next request after this loads it again.
-            self.core.executor.sleep(RELOAD_AFTER).await;
+            // Another replica may repair the damage.
+            self.hosting.sleep(RELOAD_AFTER).await;
             return self.stop();
         }
 
-        let tick = |coordinator: &mut Coordinator, now: Now<'_>| {
+        let tick = |coordinator: &mut M, now: Now<'_>| {
             coordinator.tick(now);
             self.alarm.0.set(coordinator.next_deadline());
             coordinator.next_deadline() - now.steady_ms
         };
         while let Ok(held) = self.act(tick) {
             let delay = Duration::from_millis(held.outcome.clamp(0, LONGEST_SLEEP_MS) as u64);
-            self.core.executor.spawn(async { held.once_committed().await.map_or((), drop) });
-            self.core.executor.sleep(delay).or(self.alarm.1.notified()).await;
-            yield_if_needed().await;
+            self.hosting.spawn(async { held.once_committed().await.map_or((), drop) });
+            self.hosting.sleep(delay).or(self.alarm.1.notified()).await;
+            self.hosting.host.yield_if_needed().await;
         }
     }
 
-    fn act<T>(
-        self: &Rc<Self>,
-        work: impl FnOnce(&mut Coordinator, Now<'_>) -> T,
-    ) -> Result<Held<T>> {
+    fn act<T>(self: &Rc<Self>, work: impl FnOnce(&mut M, Now<'_>) -> T) -> Result<Held<M, T>> {
         self.check()?;
-        let (outcome, Output { entries, answers }) = {
+        let (outcome, Output { entries, producer, answers }) = {
             let mut coordinator = self.coordinator.borrow_mut();
-            let coordinator = coordinator.as_mut().ok_or(NotCoordinator)?;
+            let coordinator = coordinator.as_mut().ok_or(Error::NotCoordinator)?;
             let outcome = self.with_now(|now| work(coordinator, now));
             if coordinator.next_deadline() < self.alarm.0.get() {
                 self.alarm.1.notify_one();
             }
-            (outcome, coordinator.take_output())
+            (outcome, coordinator.take_output(self))
         };
-        let end = append(&self.replica, &entries, self.core.executor.wall_clock_ms());
-        self.written.set(end.map_err(|_| self.fail())?.unwrap_or(self.written.get()));
+        let now_ms = self.hosting.runtime.wall_clock_ms();
+        append(&self.replica, &entries, producer, now_ms).map_err(|_| self.fail())?;
 
         let mut parked = self.parked.borrow_mut();
         let answers = answers
             .into_iter()
             .filter_map(|(ticket, answer)| Some((parked.remove(&ticket)?, answer)));
         Ok(Held {
-            groups: self.clone(),
-            until: self.written.get(),
+            hosted: self.clone(),
+            until: self.term.log().appended_offset(),
             outcome,
             answers: answers.collect(),
         })
@@ -214,15 +249,15 @@ impl Groups {
     /// The coordinator may be ahead of what is committed, for good.
     fn fail(&self) -> skidway_coordinator::Error {
         self.stop();
-        NotCoordinator
+        Error::NotCoordinator
     }
 
     fn with_now<T>(&self, work: impl FnOnce(Now<'_>) -> T) -> T {
-        let (view, wall_ms) = (self.core.view(), self.core.executor.wall_clock_ms());
+        let (image, runtime) = (self.hosting.replicator.image(), &self.hosting.runtime);
         work(Now {
-            wall_ms,
-            steady_ms: self.began.elapsed().as_millis() as i64,
-            image: &view.image,
+            wall_ms: runtime.wall_clock_ms(),
+            steady_ms: (runtime.now() - self.began).as_millis() as i64,
+            image: &image,
         })
     }
 }

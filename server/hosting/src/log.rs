@@ -2,18 +2,18 @@
 
 use std::rc::Rc;
 
-use skidway_coordinator::{Entry, Loader, MAX_COMMIT_BYTES, TOPIC_ID_HEADER, Unreadable};
-use skidway_storage::batch::{Batch, Builder, Codec, Malformed, Record, Rules, validate};
+use skidway_coordinator::{Entry, MAX_COMMIT_BYTES, Producer, TOPIC_ID_HEADER, Unreadable};
+use skidway_replication::Replica;
+use skidway_storage::batch::{Batch, Builder, Codec, Malformed, Marker, Record};
 use skidway_storage::{AppendError, Error as StorageError, Limit, Log, Offset, ReadError};
 use uuid::Uuid;
 
-use crate::core::Replica;
-use crate::runtime::yield_if_needed;
+use crate::{Host, Machine};
 
 const READ: Limit = Limit { max_bytes: 1 << 20, at_least_one: true };
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum LoadError {
+pub(crate) enum LoadError {
     #[error("it is closed")]
     Closed,
     #[error(transparent)]
@@ -24,16 +24,18 @@ pub(super) enum LoadError {
     Record(Offset, Unreadable),
 }
 
-/// Returns the end of the entries, if there are any. A crash keeps all of a batch or none, and
-/// only what is larger than any commit takes more than one.
-pub(super) fn append(
+/// A crash keeps all of a batch or none, and only what is larger than any commit takes more than one.
+pub(crate) fn append(
     replica: &Replica,
     mut entries: &[Entry],
+    producer: Option<Producer>,
     now_ms: i64,
-) -> Result<Option<Offset>, AppendError> {
-    let mut end = None;
+) -> Result<(), AppendError> {
     while !entries.is_empty() {
         let (mut batch, mut bytes) = (Builder::new(Codec::None), 0);
+        if let Some(Producer { id, epoch }) = producer {
+            batch = batch.producer(id, epoch, -1).transactional();
+        }
         while bytes < MAX_COMMIT_BYTES
             && let Some(Entry { key, value, topic_id }) = entries.split_off_first()
         {
@@ -41,15 +43,17 @@ pub(super) fn append(
             let header = topic_id.as_ref().map(|id| (TOPIC_ID_HEADER, Some(&id.as_bytes()[..])));
             batch = batch.record_with_headers(now_ms, Some(key), value.as_deref(), header);
         }
-        let batch = validate(batch.build(), &Rules::default(), now_ms).expect("it was just built");
-        end = Some(replica.log().append(&batch, replica.durability())?.next_offset);
+        replica.log().append(&batch.build_own(), replica.durability())?;
     }
-    Ok(end)
+    Ok(())
 }
 
 /// Fails on any damage. Skipping it could hand a group an old offset, or none.
-pub(super) async fn load(log: &Rc<Log>) -> Result<Loader, LoadError> {
-    let (mut loader, mut next) = (Loader::default(), log.start_offset());
+pub(crate) async fn load<M: Machine>(
+    log: &Rc<Log>,
+    host: &dyn Host,
+) -> Result<M::Loader, LoadError> {
+    let (mut loader, mut next) = (M::Loader::default(), log.start_offset());
     while next < log.high_watermark() {
         let read = match log.read(next, READ).await {
             Ok(read) => read,
@@ -61,20 +65,35 @@ pub(super) async fn load(log: &Rc<Log>) -> Result<Loader, LoadError> {
             Err(ReadError::Storage(error)) => return Err(LoadError::Storage(error)),
         };
         for batch in &read.batches {
-            let mut outcome = Ok(());
-            Batch::parse(batch)?.for_each_record(|record| {
-                if outcome.is_ok() && record.offset >= next {
-                    outcome = loader
-                        .replay(entry(&record))
-                        .map_err(|why| LoadError::Record(record.offset, why));
-                }
-            })?;
-            outcome?;
-            yield_if_needed().await;
+            replay::<M>(&mut loader, Batch::parse(batch)?, next)?;
+            host.yield_if_needed().await;
         }
         next = read.next;
     }
     Ok(loader)
+}
+
+fn replay<M: Machine>(
+    loader: &mut M::Loader,
+    batch: Batch<'_>,
+    from: Offset,
+) -> Result<(), LoadError> {
+    let header = batch.header();
+    if header.is_control() {
+        if let Some(marker) = Marker::of(header, batch.bytes()) {
+            M::replay_marker(loader, header.producer_id, marker.commits);
+        }
+        return Ok(());
+    }
+    let (producer_id, mut outcome) =
+        (header.is_transactional().then_some(header.producer_id), Ok(()));
+    batch.for_each_record(|record| {
+        if outcome.is_ok() && record.offset >= from {
+            let replayed = M::replay(loader, producer_id, entry(&record));
+            outcome = replayed.map_err(|why| LoadError::Record(record.offset, why));
+        }
+    })?;
+    outcome
 }
 
 fn entry<'a>(record: &Record<'a>) -> Entry<&'a [u8]> {

@@ -95,15 +95,19 @@ fn a_voter_that_missed_a_purged_log_gets_a_snapshot_and_can_lead() {
     let mut nodes = Nodes::three();
     nodes.stop(3);
     nodes.create(1, "kept", 3);
-    for round in 0..4 {
-        let name = format!("passing-{round}");
-        nodes.create(1, &name, 600);
-        let deletion = || DeleteTopics { topics: vec![TopicRef::Name(name.clone())] };
-        wait_for("the deletion", || block_on(nodes[1].delete_topics(deletion())).ok());
-    }
-    nodes.stop(1);
-    nodes.stop(2);
-    assert!(first_index(&nodes, 1) > 4 && first_index(&nodes, 2) > 4, "the log was not purged");
+    // A purge runs in the background, so a stop may come before it.
+    wait_for("both logs to be purged", || {
+        nodes.start(&[1, 2]);
+        for round in 0..4 {
+            let name = format!("passing-{round}");
+            nodes.create(1, &name, 600);
+            let deletion = || DeleteTopics { topics: vec![TopicRef::Name(name.clone())] };
+            wait_for("the deletion", || block_on(nodes[1].delete_topics(deletion())).ok());
+        }
+        nodes.stop(1);
+        nodes.stop(2);
+        (first_index(&nodes, 1) > 4 && first_index(&nodes, 2) > 4).then_some(())
+    });
 
     // With node 2 away, this commits only on node 3's disk. Then node 3 alone has the whole log.
     nodes.start(&[1, 3]);

@@ -42,12 +42,12 @@ fn status_names_a_dead_node_and_the_partitions_that_miss_it() {
     cluster.kill(3);
     let expected =
         ["TOPIC PARTITION STATE LEADER REPLICAS ISR TARGET", "orders 1 under-min-isr 1 1,3 1 -"];
-    let ended = eventually("the status shows it", || {
+    wait_until("the status shows it", || {
         let ended = cli.run("cluster status");
-        let shown = rows(str::from_utf8(&ended.stdout).unwrap());
-        shown.ends_with(&expected.map(String::from)).then_some(ended)
+        rows(str::from_utf8(&ended.stdout).unwrap()).ends_with(&expected.map(String::from))
     });
-    ended.failure(&["node 3 is down", "1 partition(s) are under-min-isr"]);
+    // That run may have listed the nodes just before the fencing.
+    cli.run("cluster status").failure(&["node 3 is down", "1 partition(s) are under-min-isr"]);
     cli.run("cluster rebalance").failure(&["broker 3 has replicas and is down"]);
 }
 

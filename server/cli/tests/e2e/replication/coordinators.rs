@@ -116,7 +116,7 @@ fn a_stable_fetch_outwaits_a_silent_follower_that_nothing_else_would_remove() {
     cluster.pause(node % 3 + 1);
     let answer = client.ask(&stable_fetch()).groups.remove(0);
     assert_eq!(answer.topics[0].partitions[0].committed_offset, 1);
-    assert!(client.describe(OFFSETS).partitions[0].isr_nodes.len() < 3);
+    wait_until("it has left", || client.describe(OFFSETS).partitions[0].isr_nodes.len() < 3);
     cluster.resume(node % 3 + 1);
 
     // The record that it wrote for this does not trouble the next load.

@@ -12,7 +12,7 @@ use skidway_cluster::{Image, TopicId};
 use skidway_coordinator::{
     Coordinator, Error, OFFSETS_TOPIC, Producer, Result, TRANSACTIONS_TOPIC,
 };
-use skidway_replication::Term;
+use skidway_replication::{Term, find};
 use skidway_storage::batch::Marker;
 use skidway_storage::{AppendError, Durability, LeaderEpoch, Offset, PartitionId};
 
@@ -40,8 +40,7 @@ pub(crate) struct Written {
 
 impl Written {
     pub(crate) fn is_current(&self, image: &Image, id: PartitionId) -> bool {
-        let topic = image.topic_by_id(TopicId(id.topic));
-        topic.is_some_and(|topic| topic.partitions[id.index as usize].leader_epoch == self.epoch.0)
+        find(image, id).is_some_and(|(_, partition)| partition.leader_epoch == self.epoch.0)
     }
 }
 

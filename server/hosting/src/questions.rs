@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use skidway_cluster::{Image, NodeId, TopicId};
+use skidway_cluster::{Image, NodeId};
 use skidway_coordinator::{Error, Producer, Result, Text, TransactionProtocol, Transactions};
+use skidway_replication::find;
 use skidway_storage::{LeaderEpoch, PartitionId};
 
 use crate::markers::Sequence;
@@ -39,8 +40,7 @@ impl Hosting {
         id: PartitionId,
         question: &Question,
     ) -> Result<T> {
-        let topic = image.topic_by_id(TopicId(id.topic));
-        let leader = topic.and_then(|topic| topic.partitions[id.index as usize].leader);
+        let leader = find(image, id).and_then(|(_, partition)| partition.leader);
         self.ask_node(leader.ok_or(Error::LeaderNotAvailable)?, id, question).await
     }
 

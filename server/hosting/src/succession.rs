@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use skidway_cluster::TopicId;
 use skidway_coordinator::{Error, Result};
+use skidway_replication::find;
 use skidway_storage::PartitionId;
 
 use crate::Hosting;
@@ -26,8 +26,6 @@ impl Hosting {
 
     pub(crate) fn leader_epoch(&self, id: PartitionId) -> Result<i32> {
         let image = self.replicator.image();
-        let topic = image.topic_by_id(TopicId(id.topic));
-        let partition = topic.and_then(|topic| topic.partitions.get(id.index as usize));
-        partition.map(|it| it.leader_epoch).ok_or(Error::UnknownTopicOrPartition)
+        find(&image, id).map(|(_, it)| it.leader_epoch).ok_or(Error::UnknownTopicOrPartition)
     }
 }

@@ -28,5 +28,5 @@ pub use message::{Hello, HelloError, Purpose};
 pub use proof::{Ending, Run};
 pub use relocation::Progress;
 pub use replica::{Policy, Replica};
-pub use replicator::Replicator;
+pub use replicator::{Replicator, find};
 pub use throttle::Throttles;

@@ -165,7 +165,7 @@ impl Replicator {
     }
 }
 
-pub(crate) fn find(image: &Image, id: PartitionId) -> Option<(&Topic, &Partition)> {
+pub fn find(image: &Image, id: PartitionId) -> Option<(&Topic, &Partition)> {
     let topic = image.topic_by_id(TopicId(id.topic))?;
     Some((topic, topic.partitions.get(usize::try_from(id.index).ok()?)?))
 }

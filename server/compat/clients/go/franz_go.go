@@ -49,16 +49,20 @@ func (f franzGo) consume(untilDone context.Context, group, name, protocol string
 		protocols[protocol],
 	)
 	defer consumer.Close()
+	eachRecord(untilDone, consumer, func(m *kgo.Record) {
+		headers := convert(m.Headers, func(h kgo.RecordHeader) header { return h })
+		record{m.Partition, m.Offset, m.Key, m.Value, headers}.print()
+	})
+}
+
+func eachRecord(untilDone context.Context, consumer *kgo.Client, take func(*kgo.Record)) {
 	for {
 		fetches := consumer.PollFetches(untilDone)
 		if untilDone.Err() != nil {
 			return
 		}
 		check(fetches.Err())
-		for m := range fetches.RecordsAll() {
-			headers := convert(m.Headers, func(h kgo.RecordHeader) header { return h })
-			record{m.Partition, m.Offset, m.Key, m.Value, headers}.print()
-		}
+		fetches.EachRecord(take)
 	}
 }
 

@@ -55,14 +55,5 @@ func (at target) transfer(untilDone context.Context, run string) {
 func (at target) audit(untilDone context.Context) {
 	consumer := at.connectToAll(kgo.ConsumeTopics(at.topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	defer consumer.Close()
-	for {
-		fetches := consumer.PollFetches(untilDone)
-		if untilDone.Err() != nil {
-			return
-		}
-		check(fetches.Err())
-		for posting := range fetches.RecordsAll() {
-			fmt.Println(string(posting.Value))
-		}
-	}
+	eachRecord(untilDone, consumer, func(posting *kgo.Record) { fmt.Println(string(posting.Value)) })
 }

@@ -10,7 +10,7 @@ mod scenarios;
 mod show;
 mod transcript;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, anyhow, ensure};
 use kafka_protocol::messages::ApiKey;
@@ -21,6 +21,10 @@ use self::scenarios::Scenario;
 use self::transcript::Transcript;
 use crate::Test;
 use crate::rig::{Rig, with_log};
+
+/// Kafka checks concurrent transactions in one batch, and picks all their error codes by the first
+/// request's version. So it plays the scenarios of transactions one at a time.
+static TRANSACTING: Mutex<()> = Mutex::new(());
 
 /// A scenario and Kafka's side of it. Two tests need that, and a broker can play it only once.
 struct Script {
@@ -43,7 +47,11 @@ pub(crate) fn tests(print_answers: bool) -> impl Iterator<Item = Test> {
 impl Script {
     fn kafka(&self, rig: &Rig) -> Result<&Transcript> {
         let transcript = self.kafka.get_or_init(|| match self.scenario.settings {
-            [] => self.play(rig.reference()?),
+            [] => {
+                let _turn =
+                    self.scenario.name.starts_with("transaction").then(|| TRANSACTING.lock());
+                self.play(rig.reference()?)
+            }
             settings => self.play(&rig.start_reference(settings)?),
         });
         transcript.as_ref().map_err(|error| anyhow!("{error:#}"))

@@ -36,6 +36,7 @@ pub struct Broker {
     pub(crate) command: Command,
     cpu: Option<usize>,
     address: SocketAddr,
+    pub(crate) tls_address: Option<SocketAddr>,
     time_to_first_answer: Duration,
 }
 
@@ -69,7 +70,16 @@ impl Starting {
         let Self { mut process, home, name, command, cpu, launched } = self;
         let address = first_answer(name, &mut process, address)?;
         let time_to_first_answer = launched.elapsed();
-        Ok(Broker { process, home, name, command, cpu, address, time_to_first_answer })
+        Ok(Broker {
+            process,
+            home,
+            name,
+            command,
+            cpu,
+            address,
+            tls_address: None,
+            time_to_first_answer,
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each round measures the bare drive, then starts each broker afresh and runs every workload on
 //! it. The brokers take turns at going first.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -16,6 +17,7 @@ use crate::report::page;
 use crate::results::{Mode, Results, Trial};
 use crate::rig::rivals::{self, Contender, KAFKA_TUNED, Rivals};
 use crate::rig::{self, Rig, Subject};
+use crate::tls::{self, Tls};
 use crate::workload::{Cleanup, Rate, Workload};
 
 const ALL_MODES: &[Mode] = &[Mode::Timed, Mode::Synced, Mode::Defaults];
@@ -82,6 +84,8 @@ struct Comparison<'a> {
     rig: Rig<'a>,
     rivals: Rivals<'a>,
     plan: Vec<(Workload, Vec<Mode>)>,
+    /// If any workload goes over it.
+    tls: Option<Tls>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -90,7 +94,8 @@ pub fn run(options: &Options) -> Result<()> {
     let section = options.section.as_deref();
     options.page.check(section.as_ref().map_or(&page::SECTIONS, std::slice::from_ref))?;
     let rig = Rig::for_load(&options.rig, &options.load)?;
-    let comparison = Comparison { options, rig, rivals: Rivals::new(&options.rivals)?, plan };
+    let tls = plan.iter().any(|(workload, _)| workload.tls).then(Tls::new).transpose()?;
+    let comparison = Comparison { options, rig, rivals: Rivals::new(&options.rivals)?, plan, tls };
     let mut results = Results::default();
     let ended = comparison.run(&mut results);
     results.method = comparison.method();
@@ -201,17 +206,24 @@ impl Comparison<'_> {
     }
 
     fn start(&self, contender: Contender, nodes: i16, mode: Mode, round: u32) -> Result<Subject> {
-        let subject = self.rivals.start(
+        let for_tls = self.tls.iter().flat_map(|tls| &tls.settings);
+        let mut for_both = self.for_both().to_vec();
+        for_both.extend(for_tls.map(|(key, value)| (&**key, &**value)));
+        let mut subject = self.rivals.start(
             &self.rig,
             contender,
             nodes as usize,
-            self.for_both(),
+            &for_both,
             &self.for_kafka(mode),
         )?;
-        let for_a_jvm = (contender == Contender::Kafka).then(jvm_warm_up);
-        for warm_up in for_a_jvm.into_iter().chain([memory_warm_up()]) {
-            let warm_up = Workload { replicas: nodes, ..warm_up };
-            self.rig.measure(&subject, &self.options.load, &warm_up, mode, round)?;
+        subject.tls = self.tls.as_ref().map(|tls| tls.client.clone());
+        let transports = BTreeSet::from_iter(self.plan.iter().map(|(workload, _)| workload.tls));
+        for tls in transports {
+            let for_a_jvm = (contender == Contender::Kafka).then(jvm_warm_up);
+            for warm_up in for_a_jvm.into_iter().chain([memory_warm_up()]) {
+                let warm_up = Workload { replicas: nodes, tls, ..warm_up };
+                self.rig.measure(&subject, &self.options.load, &warm_up, mode, round)?;
+            }
         }
         Ok(subject)
     }
@@ -253,6 +265,9 @@ impl Comparison<'_> {
         }
         if !self.for_both().is_empty() {
             facts.push(("Both brokers, for cleanup", list(self.for_both(), &[])));
+        }
+        if self.tls.is_some() {
+            facts.push(("Both brokers, for TLS", list(&tls::PINNED, &[])));
         }
         let facts = facts.into_iter().map(|(label, fact)| (label.to_owned(), fact));
         method::of_this_machine().into_iter().chain(facts).collect()

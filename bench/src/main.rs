@@ -8,7 +8,8 @@ use skidway_bench::offsets::{commits, reload};
 use skidway_bench::options::{Setting, setting};
 use skidway_bench::resilience::{endure, failover, idle};
 use skidway_bench::{
-    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, run, transactions, wait,
+    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, quotas, run,
+    transactions, wait,
 };
 
 #[global_allocator]
@@ -32,6 +33,8 @@ enum Command {
     Commits(commits::Options),
     /// Times the commits of transactional producers, on each broker
     Transactions(transactions::Options),
+    /// Measures how closely a greedy tenant is held to its quota, and what it costs another
+    Quotas(quotas::Options),
     /// Times the loading of committed offsets after kill -9, as their history grows
     Reload(reload::Options),
     /// Kills each of three nodes under Kafka's own producer, and times how long writes stop
@@ -70,6 +73,7 @@ fn main() -> Result<()> {
         Command::Cores(options) => cores::run(&options)?,
         Command::Commits(options) => commits::run(&options)?,
         Command::Transactions(options) => transactions::run(&options)?,
+        Command::Quotas(options) => quotas::run(&options)?,
         Command::Reload(options) => reload::run(&options)?,
         Command::Failover(options) => failover::run(&options)?,
         Command::Endure(options) => endure::run(&options)?,

@@ -1,6 +1,7 @@
 //! The flags that several commands share.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -45,7 +46,8 @@ impl Load {
 
     pub(crate) fn target(&self, bootstrap: Vec<String>) -> Target {
         // The other half is for what a broker adds: preallocated space, indexes, a journal.
-        Target { bootstrap, budget_bytes: self.disk_budget.0 / 2, timeout: self.timeout }
+        let budget_bytes = self.disk_budget.0 / 2;
+        Target { bootstrap, security: Arc::default(), budget_bytes, timeout: self.timeout }
     }
 }
 

@@ -18,7 +18,7 @@ impl Proc {
     /// User and system time of all its threads, past and present.
     pub(crate) fn cpu_time(&self) -> Result<Duration> {
         let ticks = self.stat(14)? + self.stat(15)?;
-        Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second().try_into()?)
+        Ok(Duration::from_secs(ticks) / u32::try_from(rustix::param::clock_ticks_per_second())?)
     }
 
     pub(crate) fn rss_bytes(&self) -> Result<u64> {

@@ -1,5 +1,7 @@
 //! `skidway-bench run`: one workload against a broker or cluster that someone else has set up.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::{Args, value_parser};
 
@@ -15,6 +17,9 @@ pub struct Options {
     /// Where to find the cluster
     #[arg(long, required = true, value_delimiter = ',', value_name = "HOST:PORT,...")]
     bootstrap_server: Vec<String>,
+    /// Kafka's client properties, for TLS and the login
+    #[arg(long, value_name = "FILE")]
+    command_config: Option<PathBuf>,
     /// How many times to run it
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=100))]
     rounds: u32,
@@ -25,9 +30,13 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let workload = options.load.workload(&options.workload)?;
+    let mut workload = options.load.workload(&options.workload)?;
     options.output.prepare()?;
     let mut target = options.load.target(options.bootstrap_server.clone());
+    if let Some(file) = &options.command_config {
+        target.security = skidway_config::client_security(file)?.into();
+    }
+    workload.tls |= target.security.protocol.has_tls();
     target.divide_budget(&workload, options.rounds);
     let mut progress = Progress::new();
     let mut trials = Vec::new();

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::broker::{Home, Starting};
-use crate::{Broker, Launch, Process, seats};
+use crate::{Broker, Launch, Process, seats, tls};
 
 #[derive(Debug)]
 pub struct Skidway {
@@ -38,7 +38,7 @@ impl Skidway {
     /// Nodes 1 to `count`.
     pub fn start_cluster(&self, count: usize, launch: &Launch) -> Result<Vec<Broker>> {
         match count {
-            1 => Ok(vec![self.start(launch)?]),
+            1 if !tls::is_wanted(launch) => Ok(vec![self.start(launch)?]),
             _ => seats::fill(count, launch, |launch| self.spawn(launch)),
         }
     }

@@ -2,7 +2,6 @@
 //! client does by default, in a session, until it has all that the producers sent.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -13,7 +12,6 @@ use skidway_client::{Connection, Error, request};
 
 use super::Run;
 use super::audit::Audit;
-use super::topic::connect;
 use crate::topic;
 use crate::workload::Cleanup;
 
@@ -24,7 +22,7 @@ const MAX_BYTES: i32 = 50 << 20;
 
 pub(super) struct Consumer<'a> {
     run: &'a Run<'a>,
-    address: SocketAddr,
+    address: &'a str,
     connection: Connection,
     audits: BTreeMap<i32, Audit>,
     /// Its id and next epoch, if the broker keeps one.
@@ -44,8 +42,8 @@ impl<'a> Consumer<'a> {
                 share.insert(partition, Audit::new(run.workload));
             }
             for audits in shares.into_values() {
-                let connection = connect(*address, run.timeout)?;
-                let (address, session, moved) = (*address, None, Vec::new());
+                let connection = run.topic.dialer.connect(address)?;
+                let (address, session, moved) = (&**address, None, Vec::new());
                 group.push(Self { run, address, connection, audits, session, moved });
             }
         }

@@ -1,26 +1,29 @@
-//! A producer's connection to one broker. Nothing here blocks, so one thread serves them all.
+//! A producer's connection to one broker. Only logging in blocks, so one thread serves them all.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, Bytes, BytesMut};
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use rustix::event::{PollFd, PollFlags};
-use skidway_client::{Error, MAX_RESPONSE_BYTES, Pending, wire};
+use skidway_client::{Error, Login, MAX_RESPONSE_BYTES, Pending, Stream, wire};
 use skidway_protocol::SIZE_PREFIX_BYTES;
 
 use super::clock::{Micros, micros};
+use super::dialer::Dialer;
 
 /// The first with zstd.
 const PRODUCE_VERSION: i16 = 7;
 
 pub(super) struct Link {
-    address: SocketAddr,
-    socket: TcpStream,
+    address: String,
+    dialer: Dialer,
+    stream: Stream,
+    /// When to log in again, if the login runs out.
+    renewal: Option<Instant>,
     /// What is left of the last request.
     unwritten: Bytes,
     received: BytesMut,
@@ -38,14 +41,15 @@ struct Sent {
 }
 
 impl Link {
-    pub(super) fn connect(address: SocketAddr, timeout: Duration) -> Result<Self> {
-        let socket = TcpStream::connect_timeout(&address, timeout)
-            .with_context(|| format!("cannot reach {address}"))?;
-        socket.set_nodelay(true)?;
-        socket.set_nonblocking(true)?;
+    pub(super) fn connect(address: &str, dialer: &Dialer) -> Result<Self> {
+        let connection = dialer.connect(address)?;
+        let (renewal, stream) = (connection.session_renewal(), connection.into_stream());
+        stream.socket().set_nonblocking(true)?;
         Ok(Self {
-            address,
-            socket,
+            address: address.to_owned(),
+            dialer: dialer.clone(),
+            stream,
+            renewal,
             unwritten: Bytes::new(),
             received: BytesMut::new(),
             unanswered: VecDeque::new(),
@@ -55,13 +59,51 @@ impl Link {
     }
 
     pub(super) fn has_room(&self, in_flight: usize) -> bool {
-        self.unwritten.is_empty() && self.unanswered.len() < in_flight
+        // A login has the connection to itself.
+        let in_flight = if self.must_renew() { 1 } else { in_flight };
+        self.is_written() && self.unanswered.len() < in_flight
+    }
+
+    fn is_written(&self) -> bool {
+        self.unwritten.is_empty() && !self.stream.has_unsent()
+    }
+
+    fn must_renew(&self) -> bool {
+        self.renewal.is_some_and(|renewal| renewal <= Instant::now())
+    }
+
+    /// Records that fall due meanwhile are late by it, as they would be in any client.
+    fn renew(&mut self) -> Result<()> {
+        let (security, began) = (self.dialer.security.clone(), Instant::now());
+        let secret = security.sasl.as_ref().context("only a login runs out")?;
+        let socket = self.stream.socket();
+        socket.set_nonblocking(false)?;
+        socket.set_read_timeout(Some(self.dialer.timeout))?;
+        socket.set_write_timeout(Some(self.dialer.timeout))?;
+        let host = self.address.rsplit_once(':').map_or("", |(host, _)| host);
+        let (mut login, first) = Login::start(secret, host)?;
+        let mut next = Some(first);
+        while let Some(frame) = next {
+            self.stream.write_all(&frame)?;
+            let answer = loop {
+                if let Some(answer) = self.next_frame()? {
+                    break answer;
+                }
+                let mut scratch = [0; 1024];
+                let count = self.stream.read(&mut scratch)?;
+                ensure!(count > 0, Error::Closed);
+                self.received.extend_from_slice(&scratch[..count]);
+            };
+            next = login.advance(answer)?;
+        }
+        self.renewal = login.lifetime.and_then(|lifetime| began.checked_add(lifetime / 2));
+        Ok(self.stream.socket().set_nonblocking(true)?)
     }
 
     /// What to wait for, unless every request is complete.
     pub(super) fn interest(&self) -> Option<PollFd<'_>> {
-        let writing = if self.unwritten.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
-        (!self.is_idle()).then(|| PollFd::new(&self.socket, PollFlags::IN | writing))
+        let writing = if self.is_written() { PollFlags::empty() } else { PollFlags::OUT };
+        (!self.is_idle()).then(|| PollFd::new(self.stream.socket(), PollFlags::IN | writing))
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -77,6 +119,9 @@ impl Link {
     ) -> Result<()> {
         if self.is_idle() {
             self.last_heard = now;
+            if self.must_renew() {
+                self.renew().with_context(|| format!("cannot log in again to {}", self.address))?;
+            }
         }
         let id = self.last_correlation_id.wrapping_add(1);
         self.last_correlation_id = id;
@@ -88,23 +133,33 @@ impl Link {
     }
 
     pub(super) fn write(&mut self) -> Result<()> {
-        if !self.unwritten.is_empty() {
-            let written = (&self.socket).write(&self.unwritten);
-            self.unwritten.advance(self.moved(written)?);
+        // TLS takes a little at a time.
+        while !self.unwritten.is_empty() {
+            let written = self.stream.write(&self.unwritten);
+            match self.moved(written)? {
+                0 => return Ok(()),
+                count => self.unwritten.advance(count),
+            }
         }
-        Ok(())
+        let flushed = self.stream.flush();
+        self.moved(flushed.map(|()| 1)).map(drop)
     }
 
     pub(super) fn read(&mut self, scratch: &mut [u8]) -> Result<()> {
-        let count = self.moved((&self.socket).read(scratch))?;
-        self.received.extend_from_slice(&scratch[..count]);
-        Ok(())
+        loop {
+            let read = self.stream.read(scratch);
+            let count = self.moved(read)?;
+            self.received.extend_from_slice(&scratch[..count]);
+            if count == 0 || !self.stream.has_unread() {
+                return Ok(());
+            }
+        }
     }
 
     /// When the records of the oldest request were due, if it is now complete.
     pub(super) fn acknowledged(&mut self, now: Micros) -> Result<Option<Vec<Micros>>> {
         let frame = match self.unanswered.front() {
-            Some(Sent { answer: None, .. }) if self.unwritten.is_empty() => Bytes::new(),
+            Some(Sent { answer: None, .. }) if self.is_written() => Bytes::new(),
             Some(Sent { answer: Some(_), .. }) => match self.next_frame()? {
                 Some(frame) => frame,
                 None => return Ok(None),

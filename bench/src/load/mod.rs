@@ -8,6 +8,7 @@ mod cleanup;
 mod clock;
 mod conduct;
 mod consumer;
+mod dialer;
 mod link;
 mod meter;
 mod producer;
@@ -17,13 +18,15 @@ mod search;
 mod topic;
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use skidway_client::ClientSecurity;
 
 use self::clock::Clock;
+use self::dialer::Dialer;
 use self::meter::Meter;
 use self::record::Sizes;
 use self::topic::RunTopic;
@@ -36,6 +39,7 @@ use crate::workload::{Acks, Rate, Workload};
 pub struct Target {
     /// Each is `host:port`.
     pub bootstrap: Vec<String>,
+    pub security: Arc<ClientSecurity>,
     /// The most that one run leaves on the brokers, over all replicas.
     pub budget_bytes: u64,
     /// A broker that is silent for this long has stalled.
@@ -153,11 +157,16 @@ impl Target {
             "the backlog takes more than half of what the disk budget leaves for records; \
              raise --disk-budget"
         );
+        ensure!(
+            !workload.tls || self.security.protocol.has_tls(),
+            "the workload needs TLS; give a --command-config with security.protocol=SSL or SASL_SSL"
+        );
         observer.progress("creating the topic");
+        let dialer = Dialer { security: self.security.clone(), timeout: self.timeout };
         let run = Run {
             workload,
             sizes: Sizes::of(workload),
-            topic: RunTopic::create(&self.bootstrap, workload, self.timeout)?,
+            topic: RunTopic::create(&self.bootstrap, workload, dialer)?,
             budget_bytes,
             timeout: self.timeout,
             clock: Clock::start(),

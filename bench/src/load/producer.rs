@@ -53,7 +53,7 @@ impl<'a> Producer<'a> {
         let mut lanes = Vec::new();
         for (address, led) in &topic.leaders {
             led.iter().for_each(|&partition| streams[partition as usize].lane = lanes.len());
-            let link = Link::connect(*address, run.timeout)?;
+            let link = Link::connect(address, &topic.dialer)?;
             lanes.push(Lane { link, ready: VecDeque::new(), send_at: NEVER });
         }
         Ok(Self {

@@ -3,13 +3,13 @@
 //! The versions asked for are old enough for any broker in use, and new enough for Kafka 4.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use kafka_protocol::error::ParseResponseErrorCode;
+use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
 use skidway_client::{Connection, Topic, request};
 
+use super::dialer::Dialer;
 use crate::broker::PATIENCE;
 use crate::workload::Workload;
 use crate::{topic, wait};
@@ -22,13 +22,13 @@ const DELETE_TOPICS_VERSION: i16 = 3;
 const INIT_PRODUCER_ID_VERSION: i16 = 1;
 
 /// Each broker that leads any partitions, and which.
-type Leaders = Vec<(SocketAddr, Vec<i32>)>;
+type Leaders = Vec<(String, Vec<i32>)>;
 
 pub(super) struct RunTopic {
     pub(super) topic: Topic,
     pub(super) leaders: Leaders,
-    controller: SocketAddr,
-    timeout: Duration,
+    pub(super) dialer: Dialer,
+    controller: String,
 }
 
 impl RunTopic {
@@ -36,16 +36,16 @@ impl RunTopic {
     pub(super) fn create(
         bootstrap: &[String],
         workload: &Workload,
-        timeout: Duration,
+        dialer: Dialer,
     ) -> Result<Self> {
-        let controller = find_controller(bootstrap, timeout)?;
+        let controller = find_controller(bootstrap, &dialer)?;
         let name = format!("{TOPIC_PREFIX}{:016x}", fastrand::u64(..));
         let settings: Vec<_> = workload.topic_settings.iter().map(|(k, v)| (&**k, &**v)).collect();
         let mut create = request::create_topic(&name, workload.partitions as i32, &settings);
         create.topics[0].replication_factor = workload.replicas;
 
-        let mut created = Self { topic: Topic::named(&name), leaders: vec![], controller, timeout };
-        let mut connection = connect(controller, timeout)?;
+        let mut connection = dialer.connect(&controller)?;
+        let mut created = Self { topic: Topic::named(&name), leaders: vec![], dialer, controller };
         topic::created(connection.call(CREATE_TOPICS_VERSION, &create)?)?;
         let leaders = || created.serving_leaders(&mut connection, workload.partitions);
         created.leaders = wait::until(&format!("leaders for {name}"), PATIENCE, leaders)?;
@@ -54,7 +54,7 @@ impl RunTopic {
 
     /// A new id and epoch for an idempotent producer.
     pub(super) fn producer_id(&self) -> Result<(i64, i16)> {
-        let mut connection = connect(self.controller, self.timeout)?;
+        let mut connection = self.dialer.connect(&self.controller)?;
         wait::until("a producer id", PATIENCE, || {
             let given = connection.call(INIT_PRODUCER_ID_VERSION, &request::init_producer_id())?;
             match given.error_code.err() {
@@ -77,7 +77,7 @@ impl RunTopic {
 
     fn sum(&self, ask: impl Fn(&mut Connection, &[i32]) -> Result<Option<u64>>) -> Result<u64> {
         let answers = self.leaders.iter().map(|(address, led)| {
-            let answer = ask(&mut connect(*address, self.timeout)?, led)?;
+            let answer = ask(&mut self.dialer.connect(address)?, led)?;
             answer.with_context(|| format!("the broker at {address} has lost a partition"))
         });
         answers.sum()
@@ -97,8 +97,7 @@ impl RunTopic {
         let mut leaders = Vec::new();
         for broker in &metadata.brokers {
             let Some(led) = led.remove(&broker.node_id) else { continue };
-            let address = resolve(&broker.host, broker.port)?;
-            let mut leader = connect(address, self.timeout)?;
+            let (address, mut leader) = reach(broker, &self.dialer)?;
             if topic::records(&mut leader, &self.topic, led.iter().copied())?.is_some() {
                 leaders.push((address, led));
             }
@@ -109,8 +108,7 @@ impl RunTopic {
 
     fn delete(&self) -> Result<()> {
         let delete = request::delete_topic(DELETE_TOPICS_VERSION, &self.topic.name);
-        let answer =
-            connect(self.controller, self.timeout)?.call(DELETE_TOPICS_VERSION, &delete)?;
+        let answer = self.dialer.connect(&self.controller)?.call(DELETE_TOPICS_VERSION, &delete)?;
         match answer.responses.iter().find_map(|result| result.error_code.err()) {
             None | Some(kafka_protocol::ResponseError::UnknownTopicOrPartition) => Ok(()),
             Some(error) => Err(error.into()),
@@ -126,23 +124,15 @@ impl Drop for RunTopic {
     }
 }
 
-pub(super) fn connect(address: SocketAddr, timeout: Duration) -> Result<Connection> {
-    let mut connection =
-        Connection::connect(address).with_context(|| format!("cannot reach {address}"))?;
-    connection.set_timeout(timeout);
-    Ok(connection)
-}
-
 /// Asks each server in turn. Older clusters take admin requests at the controller alone.
-fn find_controller(bootstrap: &[String], timeout: Duration) -> Result<SocketAddr> {
+fn find_controller(bootstrap: &[String], dialer: &Dialer) -> Result<String> {
     let mut failures = Vec::new();
     for server in bootstrap {
-        let ask = || {
-            let address = reachable(server.as_str())?;
+        let ask = || -> Result<String> {
             let metadata =
-                connect(address, timeout)?.call(METADATA_VERSION, &request::metadata(&[]))?;
+                dialer.connect(server)?.call(METADATA_VERSION, &request::metadata(&[]))?;
             let controller = metadata.brokers.iter().find(|b| b.node_id == metadata.controller_id);
-            controller.map_or(Ok(address), |broker| resolve(&broker.host, broker.port))
+            controller.map_or(Ok(server.clone()), |broker| Ok(reach(broker, dialer)?.0))
         };
         match ask() {
             Ok(address) => return Ok(address),
@@ -152,18 +142,11 @@ fn find_controller(bootstrap: &[String], timeout: Duration) -> Result<SocketAddr
     bail!("no bootstrap server could be used: {}", failures.join("; "))
 }
 
-fn resolve(host: &str, port: i32) -> Result<SocketAddr> {
-    let address = u16::try_from(port).map_err(Into::into).and_then(|port| reachable((host, port)));
-    address.with_context(|| format!("cannot reach {host:?} port {port}, which a broker advertises"))
-}
-
-/// A name may stand for several addresses, as `localhost` does, with a broker on only one.
-fn reachable(name: impl ToSocketAddrs) -> Result<SocketAddr> {
-    let mut outcome = None;
-    for address in name.to_socket_addrs()? {
-        if outcome.insert(Connection::connect(address).map(|_| address)).is_ok() {
-            break;
-        }
-    }
-    Ok(outcome.context("the name has no address")??)
+fn reach(broker: &MetadataResponseBroker, dialer: &Dialer) -> Result<(String, Connection)> {
+    let (host, port) = (broker.host.escape_debug().to_string(), broker.port);
+    let address =
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+    let connection = dialer.connect(&address);
+    let context = || format!("cannot reach {host:?} port {port}, which a broker advertises");
+    Ok((address, connection.with_context(context)?))
 }

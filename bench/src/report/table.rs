@@ -175,7 +175,7 @@ impl Cell {
         Self { text: text.unwrap_or_default(), aside: None, look: Look::Ratio }
     }
 
-    pub(super) fn verdict(text: &str, met: Option<bool>) -> Self {
+    pub(crate) fn verdict(text: &str, met: Option<bool>) -> Self {
         let look = met.map_or(Look::Text, |met| if met { Look::Met } else { Look::Missed });
         Self { look, ..text.into() }
     }

@@ -25,7 +25,7 @@ const INGEST: Baseline = Undisturbed("ingest");
 const UPDATES: Baseline = Undisturbed("updates");
 
 #[rustfmt::skip]
-const TARGETS: [Target; 17] = [
+const TARGETS: [Target; 18] = [
     Target("bulk", TIMED, "At least 1.5× Kafka's throughput",
         Ratio(ProducedMib, Kafka, AtLeast(1.5))),
     Target("bulk", TIMED, "At most a third of Kafka's CPU per GiB",
@@ -54,6 +54,8 @@ const TARGETS: [Target; 17] = [
         DuringCleanup(ACK_P99, UPDATES, AtMost(2.0))),
     Target("compaction", BOTH, "Ack p99 at most 2× that of undisturbed updates",
         DuringCleanup(ACK_P99, UPDATES, AtMost(2.0))),
+    Target("tls", BOTH, "At most half of Kafka's CPU per GiB",
+        Ratio(CpuPerGib, Kafka, AtMost(0.5))),
     Target("replicated-bulk", BOTH, "At least 1.5× Kafka's throughput",
         Ratio(ProducedMib, Kafka, AtLeast(1.5))),
     Target("replicated-bulk", BOTH, "At most half of Kafka's CPU per GiB",

@@ -4,10 +4,12 @@ mod probe;
 pub(crate) mod rivals;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use clap::{Args, value_parser};
+use skidway_client::ClientSecurity;
 
 use self::probe::Probe;
 use crate::load::Observer;
@@ -56,6 +58,8 @@ pub(crate) struct Subject {
     pub(crate) nodes: Vec<Broker>,
     /// Whether the nodes have one CPU among them, and the load another.
     pub(crate) is_apart: bool,
+    /// What its TLS listeners take, if it has them.
+    pub(crate) tls: Option<Arc<ClientSecurity>>,
 }
 
 impl Subject {
@@ -100,7 +104,7 @@ impl<'a> Rig<'a> {
     pub(crate) fn start_skidway(&self, count: usize, mut launch: Launch) -> Result<Subject> {
         launch.settings.extend_from_slice(&self.options.skidway);
         let nodes = self.skidway.start_cluster(count, &launch)?;
-        Ok(Subject { name: SKIDWAY, nodes, is_apart: launch.cpu.is_some() })
+        Ok(Subject { name: SKIDWAY, nodes, is_apart: launch.cpu.is_some(), tls: None })
     }
 
     /// One trial for each of the workload's rates.
@@ -114,7 +118,12 @@ impl<'a> Rig<'a> {
     ) -> Result<Vec<Trial>> {
         let mut workload = workload.clone();
         workload.topic_settings.extend(owned(durability(mode).as_slice()));
-        let target = load.target(subject.bootstrap());
+        let mut target = load.target(subject.bootstrap());
+        if workload.tls {
+            target.security = subject.tls.clone().context("only `compare` sets up TLS")?;
+            let addresses = subject.nodes.iter().filter_map(|node| node.tls_address);
+            target.bootstrap = addresses.map(|address| address.to_string()).collect();
+        }
         let task = format!("round {round}, {}, {mode}", workload.name);
         let (outcomes, usages) =
             self.watch(subject, &task, |probe| target.run(&workload, probe))?;
@@ -133,7 +142,7 @@ impl<'a> Rig<'a> {
         task: &str,
         offer: impl FnOnce(&mut dyn Observer) -> Result<T>,
     ) -> Result<(T, Vec<Usage>)> {
-        let Subject { name, nodes, is_apart } = subject;
+        let Subject { name, nodes, is_apart, .. } = subject;
         let task = format!("{task}, {name}");
         self.progress.begin(task.clone());
         let mut probe = Probe::new(nodes, &self.progress)?;
@@ -157,7 +166,7 @@ pub(crate) fn owned(settings: &[(&str, &str)]) -> impl Iterator<Item = Setting> 
 }
 
 /// The topic setting that means the same to both brokers.
-fn durability(mode: Mode) -> Option<(&'static str, &'static str)> {
+pub(crate) fn durability(mode: Mode) -> Option<(&'static str, &'static str)> {
     match mode {
         Mode::Timed => Some(("flush.ms", "1000")),
         Mode::Synced => Some(("flush.messages", "1")),

@@ -81,6 +81,7 @@ impl<'a> Rivals<'a> {
                     name: KAFKA,
                     nodes: kafka.start_cluster(count, &launch)?,
                     is_apart: true,
+                    tls: None,
                 })
             }
         }

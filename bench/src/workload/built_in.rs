@@ -21,6 +21,7 @@ const FILES: &[(&str, &str)] = files![
     "updates",
     "retention",
     "compaction",
+    "tls",
     "replicated-bulk",
     "replicated-steady"
 ];

@@ -44,6 +44,9 @@ impl Workload {
         if self.replicas > 1 {
             parts.push(format!("{} replicas", self.replicas));
         }
+        if self.tls {
+            parts.push("TLS".to_owned());
+        }
         if self.consumer_groups > 0 {
             parts.push(counted(self.consumer_groups, "consumer group"));
         }

@@ -18,6 +18,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const ACKS: [(&str, Acks); 4] =
     [("0", Acks::None), ("1", Acks::Leader), ("all", Acks::All), ("-1", Acks::All)];
+const BOOLEANS: [(&str, bool); 2] = [("true", true), ("false", false)];
 const CLEANUPS: [(&str, Cleanup); 3] = [
     ("none", Cleanup::None),
     ("retention", Cleanup::Retention),
@@ -58,13 +59,14 @@ pub(super) const SETTINGS: &[Key] = &[
     key!("in_flight", in_flight, |t| count(t, 1..=1_000)),
     key!("codec", codec, |t| choice(t, &Codec::ALL.map(|codec| (codec.to_string(), codec)))),
     key!("acks", acks, |t| choice(t, &ACKS), show_acks),
-    key!("idempotent", idempotent, |t| choice(t, &[("true", true), ("false", false)])),
+    key!("idempotent", idempotent, |t| choice(t, &BOOLEANS)),
     // A record names its producer in 16 bits.
     key!("producers", producers, |t| count(t, 1..=usize::from(u16::MAX))),
     key!("consumer_groups", consumer_groups, |t| count(t, 0..=1_000)),
     key!("consumers", consumers, |t| count(t, 1..=MAX_CONSUMERS)),
     key!("partitions", partitions, |t| count(t, 1..=1_000_000)),
     key!("replicas", replicas, |t| count(t, 1..=100)),
+    key!("tls", tls, |t| choice(t, &BOOLEANS)),
     key!("cleanup", cleanup, |t| choice(t, &CLEANUPS), show_cleanup),
     key!("backlog", backlog_bytes, |t| size(t, 0..=1 << 50), show_size),
     key!("warm_up", warm_up, |t| duration(t, Duration::ZERO..=WEEK), show_duration),

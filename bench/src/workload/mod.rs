@@ -54,6 +54,8 @@ pub struct Workload {
     pub consumers: usize,
     pub partitions: usize,
     pub replicas: i16,
+    /// Whether it must go over TLS.
+    pub tls: bool,
     pub topic_settings: BTreeMap<String, String>,
     /// What the topic's settings are meant to set off. The audit allows for it, and a run measures it.
     pub cleanup: Cleanup,
@@ -112,6 +114,7 @@ impl Default for Workload {
             consumers: 1,
             partitions: 16,
             replicas: 1,
+            tls: false,
             topic_settings: BTreeMap::new(),
             cleanup: Cleanup::None,
             backlog_bytes: 0,

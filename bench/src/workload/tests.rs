@@ -88,6 +88,7 @@ fn a_file_sets_every_field_and_the_facts_set_them_again() {
         consumers = 4
         partitions = 12
         replicas = 3
+        tls = true
         cleanup = "retention"
         backlog = "5GiB"
         warm_up = 0
@@ -116,6 +117,7 @@ fn a_file_sets_every_field_and_the_facts_set_them_again() {
         consumers: 4,
         partitions: 12,
         replicas: 3,
+        tls: true,
         topic_settings: topic.map(|(key, value)| (key.to_owned(), value.to_owned())).into(),
         cleanup: Cleanup::Retention,
         backlog_bytes: 5 << 30,
@@ -126,7 +128,7 @@ fn a_file_sets_every_field_and_the_facts_set_them_again() {
     assert_eq!(
         wanted.summary(),
         "100 to 200 records/s, 1000 B records, 1536 KiB batches, 1000 keys, zstd, 3 producers, \
-         12 partitions, 3 replicas, 2 consumer groups, 5 GiB backlog, \
+         12 partitions, 3 replicas, TLS, 2 consumer groups, 5 GiB backlog, \
          cleanup.policy=compact, delete, segment.bytes=1048576"
     );
 

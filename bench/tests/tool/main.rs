@@ -15,6 +15,7 @@ use skidway_bench::wait;
 use skidway_bench::workload::{Acks, Cleanup, Rate, Workload};
 use skidway_client::{Connection, request};
 use skidway_harness::{Broker, Setup};
+use skidway_security::Authority;
 use skidway_storage::batch::Codec;
 use tempfile::TempDir;
 
@@ -78,7 +79,8 @@ fn brief() -> Workload {
 }
 
 fn offer(workload: &Workload, broker: SocketAddr, budget_bytes: u64) -> Outcome {
-    let target = Target { bootstrap: vec![broker.to_string()], budget_bytes, timeout: PATIENCE };
+    let (bootstrap, security) = (vec![broker.to_string()], Default::default());
+    let target = Target { bootstrap, security, budget_bytes, timeout: PATIENCE };
     target.run(workload, &mut Silent).unwrap().remove(0).0
 }
 
@@ -264,6 +266,67 @@ fn transactions_are_timed_in_both_modes() {
     let section = section_from(on_rig(&arguments, dir.path()), "transactions");
     for mode in ["timed", "synced"] {
         assert!(section.contains(&format!("| {mode} | 3 | Skidway |")), "{section}");
+    }
+}
+
+#[test]
+fn a_run_logs_in_over_tls_and_again_as_its_sessions_run_out() {
+    let (authority, files) = (Authority::new("test"), scratch());
+    let write = |name, text: &str| {
+        fs::write(files.path().join(name), text).unwrap();
+        files.path().join(name).display().to_string()
+    };
+    let module = "org.apache.kafka.common.security.plain.PlainLoginModule required";
+    let broker = setup()
+        .set("listeners", "SASL_SSL://127.0.0.1:0")
+        .set("ssl.keystore.type", "PEM")
+        .set("ssl.keystore.location", write("keystore.pem", &authority.keystore("broker")))
+        .set("sasl.enabled.mechanisms", "PLAIN")
+        .set("listener.name.sasl_ssl.plain.sasl.jaas.config", format!("{module} user_load=\"pw\";"))
+        .set("connections.max.reauth.ms", 4000)
+        .start();
+    let truststore = write("truststore.pem", &authority.truststore());
+    let run = |password| {
+        let properties = format!(
+            "security.protocol=SASL_SSL\nssl.truststore.type=PEM\nssl.truststore.location={truststore}\n\
+             sasl.mechanism=PLAIN\nsasl.jaas.config={module} username=\"load\" password=\"{password}\";"
+        );
+        let mut command = tool_run("steady", broker.address());
+        // Each request is larger than TLS takes at once.
+        for change in ["rate=10", "record_size=200KiB", "producers=1", "warm_up=0s", "duration=5s"]
+        {
+            command.args(["--set", change]);
+        }
+        command
+            .args(["--command-config", &write("client.properties", &properties)])
+            .output()
+            .unwrap()
+    };
+    let output = run("pw");
+    assert!(output.status.success() && printed(&output).contains("TLS"), "{}", printed(&output));
+    assert_eq!(run("wrong").status.code(), Some(1));
+}
+
+#[test]
+fn a_workload_for_tls_runs_over_it_or_not_at_all() {
+    let (broker, dir) = (setup().start(), scratch());
+    let refused = printed(&tool_run("tls", broker.address()).output().unwrap());
+    assert!(refused.contains("the workload needs TLS"), "{refused}");
+
+    let mut command = loading_rig(&["compare", "tls", "--only", "skidway"], dir.path());
+    command.args(BRIEF).args(["--mode", "timed", "--ceiling-time", "0s", "--section", "tls"]);
+    let section = section_from(command, "tls");
+    assert!(section.contains("CPU-s/GiB") && section.contains("TLSv1.3"), "{section}");
+}
+
+#[test]
+fn a_greedy_tenant_is_measured_writing_and_reading_in_both_modes() {
+    let dir = scratch();
+    let mut command = loading_rig(&["quotas", "--quota", "1MiB"], dir.path());
+    command.args(BRIEF).args(["--set", "rate=100", "--set", "partitions=1"]);
+    let section = section_from(command, "quotas");
+    for row in ["| absent |", "| produces |", "| fetches |"] {
+        assert_eq!(section.matches(row).count(), 2, "{section}");
     }
 }
 

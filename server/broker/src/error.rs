@@ -67,6 +67,10 @@ pub enum Error {
     Quorum(#[from] Failure),
     #[error("another process has registered as broker {0}, or it was unregistered; check node.id")]
     Superseded(NodeId),
+    #[error("cannot open the audit log: {0}; check skidway.audit.log and its permissions")]
+    AuditLog(io::Error),
+    #[error(transparent)]
+    Security(#[from] skidway_security::Fault),
     /// Never leaves this crate.
     #[error("told to stop while waiting for other nodes")]
     Interrupted,

@@ -5,22 +5,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::Listener;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use skidway_security::audit::Event;
+use skidway_security::sasl::Refusal;
+use skidway_security::{Peer, Principal};
 use skidway_storage::Runtime;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
 use crate::core::Core;
 use crate::metrics::Metrics;
 use crate::node::{Node, Phase};
+use crate::security::Security;
 
 /// Any more wait, so that they cannot take the descriptors that logs need.
 const MAX_CONNECTIONS: usize = 8;
@@ -28,21 +35,76 @@ const MAX_CONNECTIONS: usize = 8;
 /// A connection carries one request, and gets this long for all of it.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// Probes have no password, and learn nothing from it but one word.
+const OPEN_PATH: &str = "/ready";
+
 pub(crate) async fn serve(node: Arc<Node>, listener: TcpListener) {
-    let routes = Router::new().route("/metrics", get(metrics)).route("/ready", get(ready));
-    serve_routes(routes.with_state(node), listener).await;
+    let routes = Router::new().route("/metrics", get(metrics)).route(OPEN_PATH, get(ready));
+    serve_routes(routes.with_state(node.clone()), node.security.clone(), listener).await;
 }
 
-pub(crate) async fn serve_routes(routes: Router, mut listener: TcpListener) {
-    let service = TowerToHyperService::new(routes);
+pub(crate) async fn serve_routes(
+    routes: Router,
+    security: Arc<Security>,
+    mut listener: TcpListener,
+) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
-        let (stream, _) = Listener::accept(&mut listener).await;
-        let connection = http1::Builder::new()
-            .keep_alive(false)
-            .serve_connection(TokioIo::new(stream), service.clone());
+        let (socket, _) = Listener::accept(&mut listener).await;
+        let connection = converse(routes.clone(), security.clone(), socket);
         tokio::spawn(async move { drop((tokio::time::timeout(PATIENCE, connection).await, slot)) });
     }
+}
+
+async fn converse(routes: Router, security: Arc<Security>, socket: TcpStream) {
+    let Ok((stream, peer)) = security.accept(&security.settings.http, socket).await else { return };
+    let routes = routes.layer(middleware::from_fn_with_state((security, peer), guard));
+    let mut server = http1::Builder::new();
+    drop(
+        server
+            .keep_alive(false)
+            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
+            .await,
+    );
+}
+
+/// Asks for a Basic login (RFC 7617) as one of PLAIN's users, if the listener has SASL.
+async fn guard(
+    State((security, mut peer)): State<(Arc<Security>, Peer)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let offer = security.settings.http.incoming.sasl.as_ref();
+    let Some(offer) = offer.filter(|_| request.uri().path() != OPEN_PATH) else {
+        return next.run(request).await;
+    };
+    let login = request.headers().get(AUTHORIZATION).map(|header| {
+        let (name, password) =
+            basic(header.as_bytes()).ok_or_else(|| Refusal::new("no Basic login"))?;
+        offer.check_password(&name, &password).map(|()| name)
+    });
+    match login {
+        Some(Ok(name)) => {
+            peer.principal = Principal::user(&name);
+            security.audit.record(&peer, &Event::Login { mechanism: "Basic" });
+            return next.run(request).await;
+        }
+        Some(Err(refusal)) => {
+            security.refuse(&peer, "Basic", &refusal);
+            tokio::time::sleep(offer.refusal_delay).await;
+        }
+        None => {}
+    }
+    let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="Skidway", charset="UTF-8""#)];
+    (StatusCode::UNAUTHORIZED, challenge, "log in\n").into_response()
+}
+
+fn basic(header: &[u8]) -> Option<(String, String)> {
+    let (scheme, encoded) = str::from_utf8(header).ok()?.split_once(' ')?;
+    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+    let (name, password) =
+        decoded.split_once(':').filter(|_| scheme.eq_ignore_ascii_case("Basic"))?;
+    Some((name.to_owned(), password.to_owned()))
 }
 
 async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {

@@ -19,7 +19,9 @@ mod metrics;
 mod node;
 mod reconcile;
 pub mod runtime;
+mod security;
 mod start;
+mod transport;
 mod view;
 
 pub use error::Error;

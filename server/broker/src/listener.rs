@@ -3,19 +3,23 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::sync::Arc;
-use std::time::Duration;
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use skidway_config::{Address, Settings};
+use skidway_security::quota::Meter;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use crate::node::Node;
 use crate::{Error, connection};
 
 /// An error in `accept` is usually a shortage, which trying again at once would only prolong.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+/// How many refused connections may be waiting to be closed. Each takes a descriptor.
+const MAX_DETAINED: usize = 64;
 
 /// Without SO_REUSEPORT, so that a second broker is refused the port and does not share it.
 pub(crate) fn bind(
@@ -48,6 +52,9 @@ pub(crate) struct Census {
     counts: watch::Sender<Counts>,
     max: usize,
     max_per_ip: usize,
+    /// For `max.connection.creation.rate`.
+    pace: Arc<OnceLock<Meter>>,
+    detained: Arc<Semaphore>,
 }
 
 #[derive(Default)]
@@ -74,7 +81,8 @@ pub(crate) struct Admission {
 impl Census {
     pub(crate) fn new(cores: usize, max: usize, max_per_ip: usize) -> Self {
         let counts = Counts { by_core: vec![0; cores], ..Counts::default() };
-        Self { counts: watch::Sender::new(counts), max, max_per_ip }
+        let (pace, detained) = (Arc::default(), Arc::new(Semaphore::new(MAX_DETAINED)));
+        Self { counts: watch::Sender::new(counts), max, max_per_ip, pace, detained }
     }
 
     pub(crate) async fn until_empty(&self) {
@@ -85,8 +93,35 @@ impl Census {
         drop(self.counts.subscribe().wait_for(holds).await);
     }
 
-    fn admit(&self, peer: SocketAddr, listener: &Arc<str>) -> Option<Admission> {
-        if self.counts.borrow().by_ip.get(&peer.ip()).unwrap_or(&0) >= &self.max_per_ip {
+    /// Waits until the broker may take another connection. Brokers with a listener to themselves never wait.
+    async fn keep_pace(&self, node: &Node, listener: &str) {
+        let settings = &node.settings;
+        let Some(rate) = settings.quotas.max_connection_creation_rate else { return };
+        if settings.listeners.len() == 1 || *listener != *settings.inter_broker_listener_name() {
+            let now = Instant::now();
+            let meter = self.pace.get_or_init(|| node.meters.apart(rate, now));
+            // Even an empty sleep would take until the timer's next tick.
+            match meter.delay(meter.charge(1, now).1, now) {
+                Duration::ZERO => {}
+                delay => tokio::time::sleep(delay).await,
+            }
+        }
+    }
+
+    /// Closes a connection after a pause, which slows a client that tries again at once.
+    fn detain(&self, stream: TcpStream, pause: Duration) {
+        if let Ok(place) = self.detained.clone().try_acquire_owned() {
+            tokio::spawn(async move {
+                tokio::time::sleep(pause).await;
+                drop((stream, place));
+            });
+        }
+    }
+
+    fn admit(&self, node: &Node, peer: SocketAddr, listener: &Arc<str>) -> Option<Admission> {
+        let own_max = node.settings.quotas.max_connections_by_ip.get(&peer.ip().to_canonical());
+        let max = own_max.unwrap_or(&self.max_per_ip);
+        if self.counts.borrow().by_ip.get(&peer.ip()).unwrap_or(&0) >= max {
             tracing::info!(%peer, "closing a connection beyond max.connections.per.ip");
             return None;
         }
@@ -129,10 +164,23 @@ pub(crate) async fn accept(node: &Node, census: &Census, name: &str, listener: T
                 continue;
             }
         };
+        if let Err(pause) = charge_address(node, peer.ip()) {
+            tracing::debug!(%peer, "closing a connection beyond connection_creation_rate");
+            census.detain(stream, pause.min(node.settings.quotas.window));
+            continue;
+        }
+        census.keep_pace(node, &name).await;
         census.until(|counts| counts.total < census.max).await;
-        if let Some(admission) = census.admit(peer, &name) {
+        if let Some(admission) = census.admit(node, peer, &name) {
             let core = &node.cores[admission.core];
             core.tell(async move |core| connection::serve(core, stream, admission).await);
         }
     }
+}
+
+/// Fails with how long the address has yet to wait.
+fn charge_address(node: &Node, address: IpAddr) -> Result<(), Duration> {
+    let (image, now) = (node.view.borrow().image.clone(), Instant::now());
+    let meter = node.meters.for_address(image.quotas(), address, now);
+    meter.map_or(Ok(()), |meter| meter.try_charge(1, now))
 }

@@ -7,6 +7,8 @@ use skidway_cluster::{Image, NodeId};
 use skidway_config::{Change, LiveSettings, Reach, Settings};
 use skidway_quorum::Quorum;
 use skidway_replication::Throttles;
+use skidway_security::audit::Audit;
+use skidway_security::quota::Meters;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, mpsc, watch};
 
@@ -14,6 +16,7 @@ use crate::api::SessionLimits;
 use crate::core::Mailbox;
 use crate::loggers::Loggers;
 use crate::reconcile::Errand;
+use crate::security::Security;
 use crate::view::View;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +31,8 @@ pub(crate) struct Node {
     /// As they were at the start. The [`View`] has those that clients may change.
     pub(crate) settings: Settings,
     pub(crate) loggers: Loggers,
+    pub(crate) security: Arc<Security>,
+    pub(crate) audit: Audit,
     pub(crate) quorum: Quorum,
     /// By [`CoreId`](crate::core::CoreId).
     pub(crate) cores: Vec<Mailbox>,
@@ -36,6 +41,7 @@ pub(crate) struct Node {
     /// What is left of the block that the quorum last gave this process.
     producer_ids: Mutex<Range<i64>>,
     pub(crate) sessions: SessionLimits,
+    pub(crate) meters: Meters,
     pub(crate) throttles: Arc<Throttles>,
     pub(crate) main_thread: Handle,
     errands: mpsc::UnboundedSender<Errand>,
@@ -45,6 +51,7 @@ impl Node {
     pub(crate) fn new(
         settings: Settings,
         loggers: Loggers,
+        security: Arc<Security>,
         quorum: Quorum,
         cores: Vec<Mailbox>,
         main_thread: Handle,
@@ -53,8 +60,11 @@ impl Node {
         Arc::new(Self {
             id: NodeId(settings.node_id),
             sessions: SessionLimits::new(settings.max_incremental_fetch_session_cache_slots),
+            meters: Meters::new(settings.quotas.burst),
             settings,
             loggers,
+            audit: security.audit.clone(),
+            security,
             quorum,
             cores,
             view: watch::Sender::default(),

@@ -10,10 +10,16 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 pub enum Error {
     #[error("the broker closed the connection")]
     Closed,
+    #[error("the broker answered in TLS, so `security.protocol` must be SSL or SASL_SSL")]
+    UnexpectedTls,
     #[error("the broker did not answer in time")]
     TimedOut,
     #[error("the connection failed")]
     Io(#[source] io::Error),
+    #[error("TLS failed: {0}")]
+    Tls(String),
+    #[error("the login failed: {0}")]
+    Login(String),
     #[error("cannot encode version {version} of the request with API key {api_key}")]
     Encode { api_key: i16, version: i16, source: Cause },
     #[error("cannot decode version {version} of the response with API key {api_key}")]
@@ -30,6 +36,9 @@ impl From<io::Error> for Error {
         match error.kind() {
             UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe => Self::Closed,
             WouldBlock | TimedOut => Self::TimedOut,
+            _ if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) => {
+                Self::Tls(skidway_security::tls::explain(&error))
+            }
             _ => Self::Io(error),
         }
     }

@@ -10,6 +10,9 @@ use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
+use crate::acl::Acls;
+use crate::quota::Quotas;
+use crate::scram::Credentials;
 use crate::{
     Broker, ClusterId, NodeId, Overrides, Record, RemovedReplica, Snapshot, Standing, Topic,
     TopicId,
@@ -29,6 +32,9 @@ pub struct Image {
     removals: OrdSet<(NodeId, TopicId)>,
     removed_replicas: OrdMap<(NodeId, TopicId, i32), RemovedReplica>,
     next_producer_id: i64,
+    acls: Acls,
+    quotas: Quotas,
+    credentials: Credentials,
 }
 
 /// How one topic differs between two images.
@@ -177,6 +183,18 @@ impl Image {
         self.next_producer_id
     }
 
+    pub fn acls(&self) -> &Acls {
+        &self.acls
+    }
+
+    pub fn quotas(&self) -> &Quotas {
+        &self.quotas
+    }
+
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
     /// The name of the topic that is called `name`, if '.' and '_' are taken to be the same.
     pub(crate) fn colliding_name(&self, name: &str) -> Option<&str> {
         self.names_by_collision_key.get(&collision_key(name)).map(|name| &**name)
@@ -220,6 +238,9 @@ impl Image {
             records.push(Record::ReplicaRemovalOrdered { broker, replica });
         }
         records.push(Record::ProducerIdsAllocated { next: self.next_producer_id });
+        records.extend(self.acls.changes().map(Record::AclChanged));
+        records.extend(self.quotas.changes().map(Record::QuotaChanged));
+        records.extend(self.credentials.changes().map(Record::CredentialChanged));
         Snapshot { version: self.version, records }
     }
 
@@ -232,7 +253,8 @@ impl Image {
         let singletons = usize::from(self.cluster_id.is_some()) + 1;
         let brokers = self.brokers.len() + self.broker_settings.len();
         let removals = self.removals.len() + self.removed_replicas.len();
-        singletons + brokers + self.topics().len() + removals + self.partition_count
+        let security = self.acls.count() + self.quotas.count() + self.credentials.count();
+        singletons + brokers + self.topics().len() + removals + security + self.partition_count
     }
 
     pub(crate) fn apply(&mut self, record: &Record) -> Result<(), ReplayError> {
@@ -300,6 +322,9 @@ impl Image {
                 }
                 self.next_producer_id = next;
             }
+            Record::AclChanged(ref change) => self.acls.apply(change),
+            Record::QuotaChanged(ref change) => self.quotas.apply(change),
+            Record::CredentialChanged(ref change) => self.credentials.apply(change),
         }
         self.version += 1;
         Ok(())

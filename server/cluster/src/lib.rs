@@ -4,14 +4,18 @@
 //! are committed, [`Image::replay`] makes the next image from them. Nothing else changes an image,
 //! so all nodes that replay the same records agree.
 
+pub mod acl;
 mod controller;
 mod id;
 mod image;
 mod liveness;
 mod partition;
 mod policy;
+pub mod quota;
 mod record;
+pub mod scram;
 
+pub use acl::{CreateAcls, DeleteAcls};
 pub use controller::{
     AllocateProducerIds, AlterIsr, AlterSettings, Command, CreatePartitions, CreateTopics,
     Decision, DeleteTopics, ElectLeaders, Elected, Election, ForgetDeleted, ForgetRemoved,
@@ -25,4 +29,6 @@ pub use id::{ClusterId, NodeId, ParseIdError, TopicId};
 pub use image::{Image, ReplayError, TopicChange};
 pub use liveness::{Liveness, SETTLING_MS};
 pub use partition::{Partition, Reassignment, Report};
+pub use quota::AlterQuotas;
 pub use record::{Broker, Endpoint, Overrides, Record, RemovedReplica, Snapshot, Standing, Topic};
+pub use scram::AlterCredentials;

@@ -9,6 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::acl::AclChange;
+use crate::quota::QuotaChange;
+use crate::scram::CredentialChange;
 use crate::{ClusterId, NodeId, Partition, TopicId};
 
 /// The settings that clients have given to a topic or to brokers, by name.
@@ -72,6 +75,9 @@ pub enum Record {
     ProducerIdsAllocated {
         next: i64,
     },
+    AclChanged(AclChange),
+    QuotaChanged(QuotaChange),
+    CredentialChanged(CredentialChange),
 }
 
 impl Record {

@@ -10,8 +10,10 @@ mod clients;
 mod differential;
 mod group;
 mod inspect;
+mod logins;
 mod rig;
 mod segments;
+mod tenants;
 mod tools;
 
 use std::process::ExitCode;
@@ -52,6 +54,8 @@ fn main() -> Result<ExitCode> {
         .chain(clients::tests())
         .chain(tools::tests())
         .chain(segments::tests())
+        .chain(logins::tests())
+        .chain(tenants::tests())
         .chain(burrow::tests())
         .chain(applications::tests());
     let trials = tests.map(|(name, test)| {

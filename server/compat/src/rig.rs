@@ -40,7 +40,7 @@ pub(crate) struct Rig {
     /// Where `clients/install` puts what it fetches and builds.
     pub(crate) built: PathBuf,
     /// In the build directory, because `/tmp` may be a file system without O_DIRECT.
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
     reference: OnceLock<Result<Broker>>,
     subject: OnceLock<Result<Broker>>,
 }

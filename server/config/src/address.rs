@@ -3,6 +3,8 @@
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::{fmt, io, vec};
 
+use skidway_security::Protocol;
+
 /// The longest name that DNS allows.
 const MAX_HOST_BYTES: usize = 253;
 
@@ -79,13 +81,11 @@ pub(crate) fn voter(text: &str) -> Option<(i32, Address)> {
     id.parse().ok().filter(|&id| id >= 0).zip(Address::parse(address))
 }
 
-pub(crate) const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
-
 /// The listener's name, in upper case, and its protocol in `NAME:PROTOCOL`.
-pub(crate) fn protocol_mapping(text: &str) -> Option<(String, &'static str)> {
+pub(crate) fn protocol_mapping(text: &str) -> Option<(String, Protocol)> {
     let (name, protocol) = text.split_once(':')?;
-    let protocol = PROTOCOLS.iter().find(|known| known.eq_ignore_ascii_case(protocol.trim()))?;
-    is_name(name.trim()).then(|| (name.trim().to_ascii_uppercase(), *protocol))
+    let protocol = Protocol::named(protocol.trim())?;
+    is_name(name.trim()).then(|| (name.trim().to_ascii_uppercase(), protocol))
 }
 
 pub(crate) fn is_name(text: &str) -> bool {

@@ -152,13 +152,17 @@ fn distinct<'a>(items: impl Iterator<Item = &'a str>, mut left_out: HashSet<&'a 
 /// The node's setting of this name, if a client may change it.
 pub(crate) fn live_setting(name: &str) -> Result<&'static Setting, SettingError> {
     let unknown = || SettingError::UnknownForBroker { name: printable(name) };
-    let setting = table::find(name).ok_or_else(unknown)?;
+    let family = || table::recognise(name).map(|(it, _)| it).filter(|it| it.name.ends_with('*'));
+    let setting = table::find(name).or_else(family).ok_or_else(unknown)?;
     let principal = table::find(setting.principal()).filter(|principal| principal.live);
     let advice = match (setting.support, principal) {
         _ if setting.live => return Ok(setting),
         (Support::NoEffect(advice), _) => format!("It has no effect here. {advice}"),
         (Support::Refused(advice), _) => advice.to_owned(),
         (Support::Applied, Some(principal)) => format!("Set {} instead.", principal.name),
+        (Support::Applied, None) if name.contains("store.") => {
+            "Replace the file instead: the broker takes it up within seconds.".to_owned()
+        }
         (Support::Applied, None) => "It is read when the broker starts.".to_owned(),
     };
     Err(SettingError::ReadOnly { name: setting.name, advice })

@@ -2,7 +2,7 @@
 //!
 //! [`load`] reads entries from a file, the environment and flags (`source`), finds each in the
 //! [`table`] and parses it (`resolve`), checks the settings against each other (`listeners`,
-//! `quorum`, `settings`), and says what became of every entry (`report`).
+//! `quorum`, `security`, `settings`), and says what became of every entry (`report`).
 //! Clients then lay their own values over those (`live`, `change`) and read them back (`describe`).
 //! The crate knows nothing of storage or the wire.
 
@@ -14,10 +14,12 @@ mod kind;
 mod listeners;
 mod live;
 mod quorum;
+mod quotas;
 mod reference;
 mod replication;
 mod report;
 mod resolve;
+mod security;
 mod settings;
 mod source;
 mod table;
@@ -33,10 +35,12 @@ pub use crate::kind::{Form, Integer, Kind, Width};
 pub use crate::listeners::Listener;
 pub use crate::live::{LiveSettings, Overrides, Reach};
 pub use crate::quorum::QuorumSettings;
+pub use crate::quotas::QuotaSettings;
 pub use crate::reference::reference;
 pub use crate::replication::{ReplicationSettings, ThrottledReplicas, Throttles};
 pub use crate::report::{Finding, Refusal, Report};
 pub use crate::resolve::Assignment;
+pub use crate::security::{Port, SecuritySettings, client_security};
 pub use crate::settings::Settings;
 pub use crate::source::{Origin, Sources};
 pub use crate::table::{Scope, Setting, StandIn, Support, table};

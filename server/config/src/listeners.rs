@@ -1,6 +1,8 @@
 //! Joins the settings about listeners into the sockets to open and the addresses to advertise.
 
-use crate::address::{self, Address, Endpoint, PROTOCOLS};
+use skidway_security::Protocol;
+
+use crate::address::{self, Address, Endpoint};
 use crate::quorum;
 use crate::report::Findings;
 use crate::resolve::Values;
@@ -10,13 +12,14 @@ use crate::value::Lookup;
 const BOUND: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
-const CONTROLLER_NAMES: &str = "controller.listener.names";
+pub(crate) const CONTROLLER_NAMES: &str = "controller.listener.names";
 pub(crate) const INPUTS: &[&str] = &[BOUND, ADVERTISED, PROTOCOL_MAP, CONTROLLER_NAMES];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listener {
     /// In upper case.
     pub name: String,
+    pub protocol: Protocol,
     /// Port 0 asks for a free port.
     pub bind: Address,
     /// The host is never a wildcard. Port 0 stands for the port that was bound.
@@ -45,9 +48,7 @@ pub(crate) fn resolve(values: &Values, findings: &mut Findings) -> Listeners {
         if let Some(text) = bound[..index].iter().find_map(|earlier| clash(earlier, endpoint)) {
             refuse(text);
         }
-        if let Err(text) = check_protocol(values, name, is_controller(name)) {
-            refuse(text);
-        }
+        let protocol = protocol(values, name).map_err(&mut refuse).unwrap_or_default();
         let public = advertised.iter().find(|public| public.name == *name).unwrap_or(endpoint);
         let mut advertised = public.address.clone();
         if advertised.is_wildcard() {
@@ -55,7 +56,7 @@ pub(crate) fn resolve(values: &Values, findings: &mut Findings) -> Listeners {
         }
         let group =
             if is_controller(name) { &mut listeners.controllers } else { &mut listeners.clients };
-        group.push(Listener { name: name.clone(), bind: address.clone(), advertised });
+        group.push(Listener { name: name.clone(), protocol, bind: address.clone(), advertised });
     }
     if !quorum::has_role(values, "broker") {
         listeners.clients.clear();
@@ -118,22 +119,25 @@ fn clash(a: &Endpoint, b: &Endpoint) -> Option<String> {
     }
 }
 
-fn check_protocol(values: &Values, name: &str, is_controller: bool) -> Result<(), String> {
+/// Of the listener of this name, which need not be one of this node's.
+pub(crate) fn protocol(values: &Values, name: &str) -> Result<Protocol, String> {
     let map = values.list(PROTOCOL_MAP);
     let mut mappings = map.iter().rev().filter_map(|item| address::protocol_mapping(item));
+    let is_controller =
+        values.list(CONTROLLER_NAMES).iter().any(|it| it.eq_ignore_ascii_case(name));
+    // As in Kafka, the controller's port is not left open by default beside ones that are secured.
+    let is_secured =
+        |it: &Endpoint| Protocol::named(&it.name).is_some_and(|it| it != Protocol::Plaintext);
+    let has_default =
+        is_controller && map.is_empty() && !endpoints(values, BOUND).iter().any(is_secured);
     let protocol = mappings
         .find_map(|(listener, protocol)| (listener == name).then_some(protocol))
-        .or_else(|| PROTOCOLS.iter().copied().find(|protocol| *protocol == name))
-        .or((is_controller && map.is_empty()).then_some("PLAINTEXT"));
-    match protocol {
-        Some("PLAINTEXT") => Ok(()),
-        Some(protocol) => Err(format!(
-            "Listener {name} uses {protocol}, and Skidway has no TLS or SASL yet. \
-             Remove it, or make it PLAINTEXT to accept that."
-        )),
-        None => Err(format!(
+        .or_else(|| Protocol::named(name))
+        .or(has_default.then_some(Protocol::Plaintext));
+    protocol.ok_or_else(|| {
+        format!(
             "Listener {name} has no protocol. Add {name}:PLAINTEXT to `{PROTOCOL_MAP}`{}.",
             if is_controller { "" } else { ", or name it in `controller.listener.names`" }
-        )),
-    }
+        )
+    })
 }

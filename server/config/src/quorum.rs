@@ -14,6 +14,7 @@ const ROLES: &str = "process.roles";
 const VOTERS: &str = "controller.quorum.voters";
 const BOOTSTRAP: &str = "controller.quorum.bootstrap.servers";
 const INTER_BROKER: &str = "inter.broker.listener.name";
+pub(crate) const INTER_BROKER_PROTOCOL: &str = "security.inter.broker.protocol";
 
 /// So many heartbeats must go missing before a node is given up.
 const HEARTBEATS_IN_A_TIMEOUT: u32 = 5;
@@ -82,6 +83,11 @@ impl QuorumSettings {
         self.is_controller && self.listener.is_none()
     }
 
+    /// Whether the settings name a node other than the one with this id.
+    pub(crate) fn names_others(&self, id: i32) -> bool {
+        self.voters.keys().any(|&voter| voter != id) || !self.bootstrap_servers.is_empty()
+    }
+
     /// The first, with the setting to blame, which was given.
     fn fault(
         &self,
@@ -92,8 +98,8 @@ impl QuorumSettings {
         let id: i32 = values.integer("node.id");
         let source = if self.voters.is_empty() { BOOTSTRAP } else { VOTERS };
         let others = self.voters.iter().filter(|&(&voter, _)| voter != id).map(|(_, it)| it);
-        let mut others = others.chain(&self.bootstrap_servers).peekable();
-        let has_others = others.peek().is_some();
+        let (mut others, has_others) =
+            (others.chain(&self.bootstrap_servers), self.names_others(id));
         let inter_broker = values.text(INTER_BROKER).to_ascii_uppercase();
 
         Some(if !self.is_broker && !has_role(values, "controller") {
@@ -138,7 +144,12 @@ fn voters(values: &Values, findings: &mut Findings) -> BTreeMap<i32, Address> {
 
 fn inter_broker_listener_name(values: &Values, clients: &[Listener]) -> String {
     let named = |name: &str| clients.iter().find(|it| it.name.eq_ignore_ascii_case(name));
-    let listener = named(&values.text(INTER_BROKER)).or(named("PLAINTEXT")).or(clients.first());
+    let protocol = values.text(INTER_BROKER_PROTOCOL);
+    let speaks_it = |it: &&Listener| it.protocol.name() == protocol;
+    let listener = named(&values.text(INTER_BROKER)).or(named(&protocol));
+    let is_given = values.winner(INTER_BROKER_PROTOCOL).is_some();
+    let listener =
+        listener.or(clients.iter().filter(|_| is_given).find(speaks_it)).or(clients.first());
     listener.map(|it| it.name.clone()).unwrap_or_default()
 }
 

@@ -100,10 +100,11 @@ impl Findings {
         let mut summary = vec![format!("Node {} keeps its data in {dirs}.", settings.node_id)];
         summary.extend(settings.listeners.iter().chain(&settings.quorum.listener).map(
             |listener| {
-                let Listener { name, bind, advertised } = listener;
+                let Listener { name, bind, advertised, .. } = listener;
                 format!("{name} listens on {bind}, advertised as {advertised}.")
             },
         ));
+        summary.extend(settings.security.exposures.iter().cloned());
         Report { findings: self.in_order(), summary }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::address;
 use crate::kind::{Dialect, Kind};
 use crate::report::{Findings, subject};
 use crate::source::{Entry, Origin, Raw};
@@ -65,7 +66,7 @@ pub(crate) fn resolve(entries: Vec<Entry>, findings: &mut Findings) -> Values {
     values
 }
 
-fn parse(setting: &Setting, raw: &Raw) -> Result<Value, String> {
+pub(crate) fn parse(setting: &Setting, raw: &Raw) -> Result<Value, String> {
     let parsed = match raw {
         Raw::Text(text) => setting.kind.parse(text, Dialect::Operator),
         Raw::Items(items) => {
@@ -84,7 +85,7 @@ fn parse(setting: &Setting, raw: &Raw) -> Result<Value, String> {
         _ if matches!(&value, Value::List(items) if items.len() > MAX_LIST_ITEMS) => {
             Err(format!("Expected at most {MAX_LIST_ITEMS} items."))
         }
-        _ if text.contains("${") => {
+        _ if text.contains("${") || has_placeholder(&value) => {
             Err("Placeholders are not expanded. Use a KAFKA_* variable or --override.".to_owned())
         }
         _ if text.contains(char::REPLACEMENT_CHARACTER) => Err("Expected UTF-8.".to_owned()),
@@ -93,6 +94,16 @@ fn parse(setting: &Setting, raw: &Raw) -> Result<Value, String> {
         }
         _ => Ok(value),
     }
+}
+
+/// A password may hold `${`, but one like `${file:/run/secret}` would be known to all.
+fn has_placeholder(value: &Value) -> bool {
+    let Value::Secret(secret) = value else { return false };
+    let names_provider = |rest: &str| {
+        rest.split_once(':')
+            .is_some_and(|(name, rest)| address::is_name(name) && rest.contains('}'))
+    };
+    secret.expose().split("${").skip(1).any(names_provider)
 }
 
 /// Never shows the value, since the key may be a password's, misspelt.

@@ -5,15 +5,19 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use skidway_security::acl::Authorizer;
+
 use crate::address::Address;
 use crate::change::SettingError;
 use crate::groups::GroupSettings;
 use crate::listeners::{self, Listener};
 use crate::live::{LiveSettings, Overrides};
 use crate::quorum::QuorumSettings;
+use crate::quotas::QuotaSettings;
 use crate::replication::ReplicationSettings;
 use crate::report::Findings;
 use crate::resolve::{Assignment, Values};
+use crate::security::{self, SecuritySettings};
 use crate::topic::TopicSettings;
 use crate::transactions::TransactionSettings;
 use crate::value::{Lookup, Value, printable};
@@ -37,6 +41,10 @@ pub struct Settings {
     pub groups: GroupSettings,
     pub transactions: TransactionSettings,
     pub replication: ReplicationSettings,
+    pub quotas: QuotaSettings,
+    /// `None` lets everyone do everything.
+    pub authorizer: Option<Authorizer>,
+    pub security: SecuritySettings,
 
     pub log_initial_task_delay: Duration,
     pub log_retention_check_interval: Duration,
@@ -84,7 +92,10 @@ impl Settings {
         let quorum = QuorumSettings::new(&values, &listeners, findings);
         check_node_id(&values, findings);
         check_log_dirs(&values, findings);
-        check_inter_broker_protocol(&values, findings);
+        let http_listener = Address::parse(&values.text("skidway.http.listener"))
+            .expect("the table admits only addresses");
+        let security =
+            SecuritySettings::new(&values, &listeners.clients, &quorum, &http_listener, findings);
         check_topic_defaults(&values, findings);
         Self {
             node_id: values.integer("node.id"),
@@ -101,6 +112,9 @@ impl Settings {
             groups: GroupSettings::new(&values, findings),
             transactions: TransactionSettings::new(&values),
             replication: ReplicationSettings::new(&values, findings),
+            quotas: QuotaSettings::new(&values, findings),
+            authorizer: security::authorizer(&values, findings),
+            security,
 
             log_initial_task_delay: values.milliseconds("log.initial.task.delay.ms"),
             log_retention_check_interval: values.milliseconds("log.retention.check.interval.ms"),
@@ -126,8 +140,7 @@ impl Settings {
 
             cores: values.optional("skidway.cores"),
             memory_bytes: values.optional("skidway.memory.bytes"),
-            http_listener: Address::parse(&values.text("skidway.http.listener"))
-                .expect("the table admits only addresses"),
+            http_listener,
             journal_bytes: values.integer("skidway.journal.bytes"),
             journal_bypass_bytes: values.integer("skidway.journal.bypass.bytes"),
             sync_bytes: values.integer("skidway.sync.bytes"),
@@ -186,13 +199,6 @@ fn check_log_dirs(values: &Values, findings: &mut Findings) {
             let text = format!("{} is listed twice.", printable(dir));
             return findings.refuse_any(values, &["log.dirs"], text);
         }
-    }
-}
-
-fn check_inter_broker_protocol(values: &Values, findings: &mut Findings) {
-    let name = "security.inter.broker.protocol";
-    if values.text(name) != "PLAINTEXT" {
-        findings.refuse_any(values, &[name], "Expected PLAINTEXT: Skidway has no TLS or SASL yet.");
     }
 }
 

@@ -17,6 +17,14 @@ pub enum Value {
 }
 
 impl Value {
+    /// Its text, even if that is a secret.
+    pub(crate) fn exposed(&self) -> String {
+        match self {
+            Self::Secret(secret) => secret.expose().to_owned(),
+            other => other.to_string(),
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         match self {
             Self::Text(text) | Self::Secret(Secret(text)) => text.is_empty(),

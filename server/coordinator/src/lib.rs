@@ -30,7 +30,7 @@ pub use assign::{Partition, Partitions, by_topic};
 pub use classic::{
     DescribedMember, Description, Join, Joined, JoinedMember, MemberRef, Protocol, Sync, Synced,
 };
-pub use consumer::{ConsumerDescription, DescribedConsumer, Heartbeat, Refusal, Standing};
+pub use consumer::{ConsumerDescription, DescribedConsumer, Heartbeat, Refusal, Standing, Viewer};
 pub use coordinator::Coordinator;
 pub use loader::Loader;
 pub use membership::{Caller, Listing};

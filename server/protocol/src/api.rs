@@ -83,6 +83,12 @@ served! {
     DescribeAcls(DescribeAclsRequest) => DESCRIBE_ACLS,
     DescribeClientQuotas(DescribeClientQuotasRequest) => DESCRIBE_CLIENT_QUOTAS,
     DescribeUserScramCredentials(DescribeUserScramCredentialsRequest) => DESCRIBE_USER_SCRAM_CREDENTIALS,
+    SaslHandshake(SaslHandshakeRequest) => SASL_HANDSHAKE,
+    SaslAuthenticate(SaslAuthenticateRequest) => SASL_AUTHENTICATE,
+    CreateAcls(CreateAclsRequest) => CREATE_ACLS,
+    DeleteAcls(DeleteAclsRequest) => DELETE_ACLS,
+    AlterClientQuotas(AlterClientQuotasRequest) => ALTER_CLIENT_QUOTAS,
+    AlterUserScramCredentials(AlterUserScramCredentialsRequest) => ALTER_USER_SCRAM_CREDENTIALS,
 }
 
 impl Api {

@@ -22,6 +22,7 @@ pub struct Checked {
 /// Records and strings are slices of the frame, and each keeps all of it alive: copy what you keep.
 #[derive(Debug)]
 pub struct Decoded {
+    pub api: ApiKey,
     pub header: RequestHeader,
     pub request: Request,
 }
@@ -91,6 +92,6 @@ impl Checked {
             (served.decode)(&mut frame, version).map_err(bad_value)?
         };
         debug_assert!(frame.is_empty(), "the shape of {api:?} v{version} differs from its decoder");
-        Ok(Decoded { header, request })
+        Ok(Decoded { api, header, request })
     }
 }

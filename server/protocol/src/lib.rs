@@ -13,6 +13,7 @@ mod frame;
 mod list_offsets_v0;
 mod reply;
 mod shape;
+mod throttle;
 
 pub use api::{Request, advertised_apis, api_versions_fallback};
 pub use decode::{Checked, DecodeError, Decoded, check, decode};
@@ -20,6 +21,7 @@ pub use frame::{FrameSizeError, SIZE_PREFIX_BYTES, frame_size};
 pub use list_offsets_v0::encode_list_offsets_v0;
 pub use reply::{EncodeError, EncodedList, Reply, encode, encode_fetch};
 pub use shape::{ELEMENT_BYTES, Fault, MAX_ELEMENTS, ShapeError};
+pub use throttle::Preamble;
 
 /// An error from kafka-protocol, which gives them no type of their own.
 type Cause = Box<dyn std::error::Error + Send + Sync>;

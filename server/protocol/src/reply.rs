@@ -35,6 +35,18 @@ impl Reply {
     pub fn into_chunks(self) -> Vec<Bytes> {
         self.chunks
     }
+
+    /// Copies only up to the end of the change.
+    pub(crate) fn overwrite(mut self, position: usize, bytes: &[u8]) -> Self {
+        let (end, mut head) = (position + bytes.len(), BytesMut::new());
+        for chunk in &mut self.chunks {
+            head.put_slice(&chunk.split_to(chunk.len().min(end - head.len())));
+        }
+        head[position..].copy_from_slice(bytes);
+        self.chunks.retain(|chunk| !chunk.is_empty());
+        self.chunks.insert(0, head.freeze());
+        self
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

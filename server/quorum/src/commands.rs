@@ -58,10 +58,14 @@ macro_rules! commands {
 
 commands! {
     AllocateProducerIds: repeatable = true,
+    AlterCredentials: repeatable = false,
     AlterIsr: repeatable = true,
+    AlterQuotas: repeatable = false,
     AlterSettings: repeatable = false,
+    CreateAcls: repeatable = false,
     CreatePartitions: repeatable = false,
     CreateTopics: repeatable = false,
+    DeleteAcls: repeatable = false,
     DeleteTopics: repeatable = false,
     ElectLeaders: repeatable = false,
     ForgetDeleted: repeatable = true,

@@ -38,6 +38,7 @@ pub use commands::Forwardable;
 pub use directory::DIRECTORY_NAME;
 pub use error::{CommandError, Failure, StartError, VoterError};
 pub use handle::{Committed, Quorum, Starting, random_topic_id};
+pub use network::{Stream, Transport};
 pub use office::{Description, Replica};
 pub use options::{Options, Role, Timing};
 

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_cluster::{ClusterId, Maintain, NodeId};
+
+use crate::network::{Plaintext, Transport};
 
 #[derive(Debug)]
 pub struct Options {
@@ -19,6 +22,7 @@ pub struct Options {
     pub voters: BTreeMap<NodeId, String>,
     /// Where to look for a cluster to join, if `voters` is empty. With neither, this node founds one.
     pub bootstrap_servers: Vec<String>,
+    pub transport: Arc<dyn Transport>,
     pub timing: Timing,
     /// What this node runs as controller, with `settled` filled in.
     pub maintain: Maintain,
@@ -65,6 +69,7 @@ impl Options {
             role: Role::Alone,
             voters: BTreeMap::new(),
             bootstrap_servers: Vec::new(),
+            transport: Arc::new(Plaintext),
             timing: Timing::default(),
             maintain: Maintain {
                 returns_leaders: true,

@@ -116,7 +116,8 @@ async fn open(
     broker_epoch: watch::Receiver<Option<i64>>,
 ) -> Result<(Arc<Node>, Option<TcpListener>), StartError> {
     let dir = options.dir.join(DIRECTORY_NAME);
-    let (network, peers) = (Arc::new(Network::default()), Arc::new(Peers::new(&options)));
+    let (network, peers) =
+        (Arc::new(Network::new(options.transport.clone())), Arc::new(Peers::new(&options)));
     let (mut cluster_id, mut seat) = (options.cluster_id, None);
     let is_alone = matches!(options.role, Role::Alone);
 

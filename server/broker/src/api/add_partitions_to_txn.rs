@@ -8,20 +8,31 @@ use kafka_protocol::messages::add_partitions_to_txn_response::{
     AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
 };
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{Result, TRANSACTIONS_TOPIC, Text, TransactionProtocol};
 
 use super::coordinators::code;
 use super::transactions::{self, known_fencing, producer};
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 
 const FENCED_SINCE: i16 = 2;
 const MANY_SINCE: i16 = 4;
 
-pub(super) async fn handle(call: Call<'_>, request: AddPartitionsToTxnRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: AddPartitionsToTxnRequest,
+) -> Outcome {
     let mut response = AddPartitionsToTxnResponse::default();
+    // Those versions are for one broker to ask another, on behalf of any producer.
+    if call.version >= MANY_SINCE
+        && let Err(error) = access.check_cluster(Operation::ClusterAction)
+    {
+        return call.reply(&response.with_error_code(error.code()));
+    }
     for transaction in request.transactions {
-        let result =
-            AddPartitionsToTxnResult::default().with_topic_results(add(call, &transaction).await);
+        let result = AddPartitionsToTxnResult::default()
+            .with_topic_results(add(call, &transaction, |_| Ok(())).await);
         response
             .results_by_transaction
             .push(result.with_transactional_id(transaction.transactional_id));
@@ -32,7 +43,10 @@ pub(super) async fn handle(call: Call<'_>, request: AddPartitionsToTxnRequest) -
             .with_producer_id(request.v3_and_below_producer_id)
             .with_producer_epoch(request.v3_and_below_producer_epoch)
             .with_topics(request.v3_and_below_topics);
-        response.results_by_topic_v3_and_below = add(call, &only).await;
+        let right =
+            access.check(Operation::Write, ResourceType::TransactionalId, &only.transactional_id);
+        let check = |topic: &str| right.and_then(|()| access.check_topic(Operation::Write, topic));
+        response.results_by_topic_v3_and_below = add(call, &only, check).await;
     }
     call.reply(&response)
 }
@@ -40,16 +54,21 @@ pub(super) async fn handle(call: Call<'_>, request: AddPartitionsToTxnRequest) -
 async fn add(
     call: Call<'_>,
     asked: &AddPartitionsToTxnTransaction,
+    check: impl Fn(&str) -> Result<()>,
 ) -> Vec<AddPartitionsToTxnTopicResult> {
-    let named =
-        asked.topics.iter().flat_map(|it| it.partitions.iter().map(|&index| (&it.name, index)));
+    let named = asked.topics.iter().flat_map(|it| {
+        let right = check(&it.name);
+        it.partitions.iter().map(move |&index| right.map(|()| (&it.name, index)))
+    });
     let view = call.core.view();
-    let found = Vec::from_iter(named.map(|(name, index)| match view.image.topic(name) {
-        Some(topic) if &*topic.name == TRANSACTIONS_TOPIC => Err(InvalidTopicException),
-        Some(topic) if (0..topic.partitions.len() as i32).contains(&index) => {
-            Ok((topic.name.clone(), index))
-        }
-        _ => Err(UnknownTopicOrPartition),
+    let found = Vec::from_iter(named.map(|named| {
+        named.and_then(|(name, index)| match view.image.topic(name) {
+            Some(topic) if &*topic.name == TRANSACTIONS_TOPIC => Err(InvalidTopicException),
+            Some(topic) if (0..topic.partitions.len() as i32).contains(&index) => {
+                Ok((topic.name.clone(), index))
+            }
+            _ => Err(UnknownTopicOrPartition),
+        })
     }));
     let outcomes: Vec<_> = match found.iter().cloned().collect() {
         Ok(partitions) => ask(call, asked, partitions).await,

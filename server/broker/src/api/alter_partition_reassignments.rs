@@ -7,6 +7,7 @@ use kafka_protocol::messages::alter_partition_reassignments_response::{
 use kafka_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse,
 };
+use serde_json::json;
 use skidway_cluster::{Move, NodeId, ReassignPartitions};
 
 use super::configs::Refusal;
@@ -28,6 +29,7 @@ pub(super) async fn handle(call: Call<'_>, request: AlterPartitionReassignmentsR
     let committed = match node.quorum.submit(command).await {
         Ok(committed) => committed,
         Err(error) => {
+            call.audit_doubt(request.topics.iter().map(|topic| topic.name.as_str()), &error);
             (response.error_code, response.error_message) = Refusal::fields(Err(error.into()));
             return call.reply(&response);
         }
@@ -36,6 +38,7 @@ pub(super) async fn handle(call: Call<'_>, request: AlterPartitionReassignmentsR
 
     let mut bytes = 0;
     for (topic, outcomes) in request.topics.into_iter().zip(committed.reply) {
+        audit(call, &topic, outcomes.iter().map(Result::is_ok));
         let mut described = ReassignableTopicResponse::default().with_name(topic.name);
         for (partition, outcome) in topic.partitions.iter().zip(outcomes) {
             let (code, message) = Refusal::fields(outcome.map_err(Refusal::from));
@@ -50,6 +53,16 @@ pub(super) async fn handle(call: Call<'_>, request: AlterPartitionReassignmentsR
         response.responses.push(described);
     }
     Ok(Answer { memory: call.reserve(bytes).await, ..call.reply(&response)? })
+}
+
+/// A move with no replicas cancels one.
+fn audit(call: Call<'_>, topic: &ReassignableTopic, are_made: impl Iterator<Item = bool>) {
+    let made = moves(topic).1.into_iter().zip(are_made).filter(|&(_, is_made)| is_made);
+    let made =
+        Vec::from_iter(made.map(|(it, _)| json!({ "partition": it.index, "replicas": it.target })));
+    if !made.is_empty() {
+        call.audit_topic(&topic.name, json!({ "moves": made }));
+    }
 }
 
 fn moves(topic: &ReassignableTopic) -> (String, Vec<Move>) {

@@ -8,6 +8,7 @@ use kafka_protocol::messages::alter_replica_log_dirs_response::{
     AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult,
 };
 use kafka_protocol::messages::{AlterReplicaLogDirsRequest, AlterReplicaLogDirsResponse};
+use serde_json::json;
 use skidway_storage::PartitionId;
 use tokio::sync::oneshot;
 
@@ -38,6 +39,10 @@ pub(super) async fn handle(call: Call<'_>, request: AlterReplicaLogDirsRequest) 
     let partitions = asked.into_iter().map(|((topic, index), order)| {
         let stopped = Err(ResponseError::ReplicaNotAvailable);
         let error = order.and_then(|_| begun.next().unwrap_or(stopped)).err();
+        if let (Ok((_, dir)), None) = (order, error) {
+            let dir = node.settings.log_dirs[dir].to_string_lossy();
+            call.audit_topic(topic, json!({ "partition": index, "log_dir": dir }));
+        }
         let result = AlterReplicaLogDirPartitionResult::default().with_partition_index(index);
         (topic, result.with_error_code(error.map_or(0, |error| error.code())))
     });

@@ -1,17 +1,21 @@
 //! What the APIs for settings share: whose settings a request means, and how they are changed.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
+use serde_json::{Value, json};
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_cluster::{
     AlterSettings, Image, MAX_REQUEST_PARTITIONS, NodeId, Overrides, Owner, SettingsChange,
     TopicError, check_request_size, check_topic_name,
 };
-use skidway_config::{Change, Edit, Reach, SettingError, Source, printable};
+use skidway_config::{Change, Edit, Reach, SettingError, Source, printable, table};
 use skidway_quorum::CommandError;
 
-use super::{Call, text};
+use super::audit::shortened;
+use super::{Access, Call, text};
 use crate::loggers::LoggerError;
 use crate::node::Node;
 use crate::runtime::yield_if_needed;
@@ -68,7 +72,32 @@ impl Resource {
     }
 }
 
+/// Whether the client may describe, or alter, the settings of a resource.
+pub(super) fn check_right(
+    access: &Access<'_>,
+    operation: Operation,
+    kind: i8,
+    name: &str,
+) -> Result<(), Refusal> {
+    let right = match kind {
+        TOPIC => access.check_topic(operation, name),
+        GROUP => access.check(operation, ResourceType::Group, name),
+        BROKER | BROKER_LOGGER | CLIENT_METRICS => access.check_cluster(operation),
+        _ => return Err(Refusal::invalid_request(format!("No resource has the type {kind}."))),
+    };
+    right.map_err(|error| match (operation, kind) {
+        // Kafka gives these no message.
+        (Operation::AlterConfigs, BROKER | BROKER_LOGGER) => Refusal::new(error, ""),
+        _ => Refusal::denied(error),
+    })
+}
+
 impl Refusal {
+    /// For an error that [`Access`] gave.
+    pub(super) fn denied(error: ResponseError) -> Self {
+        Self { code: error.code(), message: "The ACLs do not allow this.".into() }
+    }
+
     pub(super) fn new(error: ResponseError, message: impl ToString) -> Self {
         Self { code: error.code(), message: text(message) }
     }
@@ -81,9 +110,10 @@ impl Refusal {
         Self::invalid_request(format!("The value of {} cannot be null.", printable(name)))
     }
 
-    /// The error code and message of a result.
+    /// The error code and message of a result. An empty message is none.
     pub(super) fn fields(outcome: Result<(), Self>) -> (i16, Option<StrBytes>) {
-        outcome.map_or_else(|refusal| (refusal.code, Some(refusal.message)), |()| (0, None))
+        let fields = |it: Self| (it.code, Some(it.message).filter(|message| !message.is_empty()));
+        outcome.map_or_else(fields, |()| (0, None))
     }
 }
 
@@ -113,6 +143,7 @@ pub(super) fn source_code(source: Source) -> i8 {
 /// Gives an outcome for each resource, in order, once the changes are durable and in force.
 pub(super) async fn alter(
     call: Call<'_>,
+    access: &Access<'_>,
     asked: Vec<Asked>,
     validate_only: bool,
 ) -> Vec<((i8, StrBytes), Result<(), Refusal>)> {
@@ -131,21 +162,27 @@ pub(super) async fn alter(
             pending.push(Pending { position: outcomes.len(), owner, reach, change });
             Ok(())
         };
-        let outcome =
-            check(node.id, &key, mentions[&key], change).and_then(|(resource, change)| {
-                match resource {
-                    Resource::Topic => submit(Owner::Topic(key.1.to_string()), None, change),
-                    Resource::Broker(reach) => {
-                        let broker = (reach == Reach::ThisBroker).then_some(node.id);
-                        submit(Owner::Broker(broker), Some(reach), change)
-                    }
-                    Resource::Loggers => change_loggers(node, change, validate_only),
+        let right = check_right(access, Operation::AlterConfigs, key.0, &key.1);
+        let checked = right.and_then(|()| check(node.id, &key, mentions[&key], change));
+        let outcome = checked.and_then(|(resource, change)| match resource {
+            Resource::Topic => submit(Owner::Topic(key.1.to_string()), None, change),
+            Resource::Broker(reach) => {
+                let broker = (reach == Reach::ThisBroker).then_some(node.id);
+                submit(Owner::Broker(broker), Some(reach), change)
+            }
+            Resource::Loggers => {
+                let details = details(false, change.edits.iter(), |_| true);
+                change_loggers(node, change, validate_only)?;
+                if !validate_only {
+                    call.audit_change(&format!("BrokerLogger:{}", node.id), details, None);
                 }
-            });
+                Ok(())
+            }
+        });
         outcomes.push((key, outcome));
         yield_if_needed().await;
     }
-    for (position, outcome) in commit(node, pending, validate_only).await {
+    for (position, outcome) in commit(call, pending, validate_only).await {
         outcomes[position].1 = outcome;
     }
     outcomes
@@ -153,10 +190,11 @@ pub(super) async fn alter(
 
 /// Works each change out from the settings in force, and again if another request got in first.
 async fn commit(
-    node: &Node,
+    call: Call<'_>,
     mut pending: Vec<Pending>,
     validate_only: bool,
 ) -> Vec<(usize, Result<(), Refusal>)> {
+    let node = &*call.core.node;
     let (mut outcomes, mut image) = (Vec::new(), node.quorum.image());
     loop {
         let (mut submitted, mut changes, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -177,6 +215,9 @@ async fn commit(
         let committed = match node.quorum.submit(AlterSettings { changes, validate_only }).await {
             Ok(committed) => committed,
             Err(error) => {
+                for asked in submitted.iter().filter(|_| !validate_only) {
+                    asked.audit(call, Some(&error.to_string()));
+                }
                 let unknown = Refusal::from(error);
                 outcomes.extend(submitted.iter().map(|it| (it.position, Err(unknown.clone()))));
                 return outcomes;
@@ -185,6 +226,9 @@ async fn commit(
         image = committed.image;
         node.caught_up(image.version()).await;
         for (asked, outcome) in submitted.into_iter().zip(committed.reply) {
+            if outcome.is_ok() && !validate_only {
+                asked.audit(call, None);
+            }
             match outcome {
                 Err(TopicError::Outdated) => pending.push(asked),
                 outcome => outcomes.push((asked.position, outcome.map_err(Refusal::from))),
@@ -193,7 +237,46 @@ async fn commit(
     }
 }
 
+/// The value of a setting that is not `plain` is left out.
+fn details<'a>(
+    replaces_all: bool,
+    edits: impl Iterator<Item = &'a (String, Edit)>,
+    is_plain: impl Fn(&str) -> bool,
+) -> Value {
+    let edits = edits.map(|(name, edit)| {
+        let (verb, value) = match edit {
+            Edit::Set(value) => ("set", Some(value)),
+            Edit::Delete => ("delete", None),
+            Edit::Append(value) => ("append", Some(value)),
+            Edit::Subtract(value) => ("subtract", Some(value)),
+        };
+        let value = value.filter(|_| is_plain(name)).map(|value| shortened(value));
+        json!({ "setting": shortened(name), "edit": verb, "value": value })
+    });
+    json!({ "replaces_all": replaces_all, "edits": Vec::from_iter(edits) })
+}
+
 impl Pending {
+    fn audit(&self, call: Call<'_>, error: Option<&str>) {
+        let view = call.core.view();
+        let is_plain = |name: &str| {
+            // No topic has a secret. A broker's name that is not described may be one.
+            let described = || view.settings.describe_broker(|other| other == name);
+            self.reach.is_none() || described().first().is_some_and(|entry| !entry.is_secret())
+        };
+        let resource = match &self.owner {
+            Owner::Topic(name) => format!("Topic:{name}"),
+            Owner::Broker(Some(id)) => format!("Broker:{id}"),
+            Owner::Broker(None) => "Broker:*".to_owned(),
+        };
+        // Any name may be deleted, so made-up ones could crowd out the edits that count.
+        static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+            table().flat_map(|it| it.topic_name().into_iter().chain([it.name])).collect()
+        });
+        let edits = self.change.edits.iter().filter(|(name, _)| NAMES.contains(name.as_str()));
+        call.audit_change(&resource, details(self.change.replaces_all, edits, is_plain), error);
+    }
+
     fn work_out(&self, node: &Node, image: &Image) -> Result<SettingsChange, TopicError> {
         let from = self.owner.settings(image)?.clone();
         let to = next_settings(node, image, self.reach, &from, self.change.clone())?;

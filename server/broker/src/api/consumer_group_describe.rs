@@ -1,32 +1,49 @@
 //! ConsumerGroupDescribe: groups of the consumer protocol, with each member's way to its target.
 
-use kafka_protocol::ResponseError::{GroupIdNotFound, InvalidGroupId};
+use std::collections::BTreeSet;
+
+use kafka_protocol::ResponseError::{
+    GroupAuthorizationFailed, GroupIdNotFound, InvalidGroupId, TopicAuthorizationFailed,
+};
 use kafka_protocol::messages::consumer_group_describe_response::{
     Assignment, DescribedGroup, Member, TopicPartitions,
 };
 use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, TopicName,
 };
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_cluster::{Image, TopicId};
 use skidway_coordinator::{ConsumerDescription, Partitions, by_topic};
 
-use super::coordinators::{ALL_GROUP_OPERATIONS, ask_each, drop_repeats, large_reply};
-use super::{Call, Outcome, text};
+use super::coordinators::{allowed, ask_each, drop_repeats, large_reply};
+use super::{Access, Call, Outcome, text};
 
 const CLASSIC_MEMBER: i8 = 0;
 const CONSUMER_MEMBER: i8 = 1;
 
-pub(super) async fn handle(call: Call<'_>, request: ConsumerGroupDescribeRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: ConsumerGroupDescribeRequest,
+) -> Outcome {
     let mut groups = request.group_ids;
     drop_repeats(&mut groups, Clone::clone);
-    let questions = groups.iter().map(|group| (group.as_str(), ()));
+    let questions = allowed(&access, Operation::Describe, &groups);
     let outcomes =
         ask_each(call.core, questions, |it, _, group, ()| Ok(it.describe_consumer(group))).await;
 
     let view = call.core.view();
     let groups = groups.into_iter().zip(outcomes).map(|(id, outcome)| {
         let mut group = match outcome {
+            Err(error @ GroupAuthorizationFailed) => {
+                DescribedGroup::default().with_error_code(error.code())
+            }
             _ if id.is_empty() => DescribedGroup::default().with_error_code(InvalidGroupId.code()),
+            Ok(Some(description)) if has_hidden_topic(&access, &description, &view.image) => {
+                DescribedGroup::default()
+                    .with_error_code(TopicAuthorizationFailed.code())
+                    .with_error_message(Some("The group has a topic that the ACLs hide.".into()))
+            }
             Ok(Some(description)) => describe(description, &view.image),
             Ok(None) => DescribedGroup::default()
                 .with_error_code(GroupIdNotFound.code())
@@ -34,11 +51,18 @@ pub(super) async fn handle(call: Call<'_>, request: ConsumerGroupDescribeRequest
             Err(error) => DescribedGroup::default().with_error_code(error.code()),
         };
         if request.include_authorized_operations && group.error_code == 0 {
-            group.authorized_operations = ALL_GROUP_OPERATIONS;
+            group.authorized_operations = access.operations(ResourceType::Group, &id);
         }
         group.with_group_id(id)
     });
     large_reply(call, &ConsumerGroupDescribeResponse::default().with_groups(groups.collect())).await
+}
+
+fn has_hidden_topic(access: &Access<'_>, group: &ConsumerDescription, image: &Image) -> bool {
+    let partitions = group.members.iter().flat_map(|it| it.assigned.iter().chain(&it.target));
+    let ids = BTreeSet::from_iter(partitions.map(|&(id, _)| TopicId(id)));
+    let mut topics = ids.into_iter().filter_map(|id| image.topic_by_id(id));
+    topics.any(|topic| access.check_topic(Operation::Describe, &topic.name).is_err())
 }
 
 fn describe(group: ConsumerDescription, image: &Image) -> DescribedGroup {

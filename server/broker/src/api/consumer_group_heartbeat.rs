@@ -4,18 +4,28 @@ use kafka_protocol::ResponseError::{InvalidGroupId, InvalidRequest};
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use kafka_protocol::protocol::StrBytes;
-use skidway_coordinator::{Heartbeat, Partitions, by_topic};
+use skidway_cluster::acl::{Operation, ResourceType};
+use skidway_coordinator::{Heartbeat, Partitions, Viewer, by_topic};
 
 use super::coordinators::{ask_coordinator, client_host, kept, large_reply, member};
-use super::{Call, Outcome, text};
+use super::{Access, Call, Outcome, text};
 
 const OWN_ID_SINCE: i16 = 1;
 
 pub(super) async fn handle(
     call: Call<'_>,
+    access: Access<'_>,
     client_id: StrBytes,
     request: ConsumerGroupHeartbeatRequest,
 ) -> Outcome {
+    let mut topics = request.subscribed_topic_names.iter().flatten();
+    let right = access
+        .check(Operation::Read, ResourceType::Group, &request.group_id)
+        .and_then(|()| topics.try_for_each(|name| access.check_topic(Operation::Describe, name)));
+    if let Err(error) = right {
+        return call
+            .reply(&ConsumerGroupHeartbeatResponse::default().with_error_code(error.code()));
+    }
     let owned = request.topic_partitions.map(|topics| {
         let partitions = topics
             .iter()
@@ -33,6 +43,7 @@ pub(super) async fn handle(
         topics: (request.subscribed_topic_names)
             .map(|names| names.iter().map(|name| kept(name)).collect()),
         pattern: request.subscribed_topic_regex.as_ref().map(kept),
+        viewer: access.subject().map(Viewer::from),
         assignor: request.server_assignor.as_ref().map(kept),
         owned,
     };

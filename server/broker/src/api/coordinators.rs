@@ -9,21 +9,23 @@ use futures_util::future::join_all;
 use kafka_protocol::ResponseError::{
     self, CoordinatorNotAvailable, InvalidGroupId, NotCoordinator,
 };
+use kafka_protocol::messages::GroupId;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
 use skidway_cluster::TopicId;
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{Answer, Coordinator, MemberRef, Now, Result, Text, Ticket};
 use skidway_hosting::{Hosted, Machine, coordinating_partition};
 use skidway_storage::PartitionId;
 
 use super::scatter::scatter;
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 use crate::budget::Charge;
 use crate::core::{Core, CoreId};
 use crate::runtime::yield_if_needed;
 use crate::view::{Route, View};
 
-/// With no authorizer: read, delete, describe, and describe and alter its settings.
-pub(super) const ALL_GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
+/// What the audit log says of a change that [`is_unsure`].
+pub(super) const UNSURE: &str = "the group's coordinator did not confirm it";
 
 /// Runs `work` on the group's coordinator. It is on its way when this returns.
 fn send<
@@ -84,13 +86,15 @@ pub(super) async fn ask_parked(
 }
 
 /// Puts each question to its group's coordinator. Those for one core share a message, and a sync.
+/// A question that is an error already is its own answer.
 pub(super) async fn ask_each<'a, Question: Send + 'static, T: Send + 'static>(
     core: &Core,
-    questions: impl IntoIterator<Item = (&'a str, Question)>,
+    questions: impl IntoIterator<Item = Result<(&'a str, Question)>>,
     work: fn(&mut Coordinator, Now<'_>, &Text, Question) -> Result<T>,
 ) -> Vec<Result<T>> {
     let view = core.view();
-    let questions = questions.into_iter().map(|(group, question)| {
+    let questions = questions.into_iter().map(|question| {
+        let (group, question) = question?;
         let (owner, id) = route::<Coordinator>(&view, group)?;
         Ok((owner, (id, (Text::from(group), question))))
     });
@@ -130,6 +134,17 @@ pub(super) async fn ask_partitions<M: Machine, Question: Send + 'static, T: Send
         })
     };
     scatter(questions, send).await
+}
+
+/// For [`ask_each`]: no more than its id for each group on which the client has this right.
+pub(super) fn allowed<'a>(
+    access: &'a Access<'_>,
+    operation: Operation,
+    groups: &'a [GroupId],
+) -> impl Iterator<Item = Result<(&'a str, ())>> {
+    groups.iter().map(move |group| {
+        access.check(operation, ResourceType::Group, group).map(|()| (group.as_str(), ()))
+    })
 }
 
 /// Whether each group's coordinator is sure that it has no successor.
@@ -176,6 +191,11 @@ pub(super) fn route<M: Machine>(view: &View, id: &str) -> Result<Route> {
     let owner =
         view.owner(TopicId(partition.topic), partition.index).map_err(|_| NotCoordinator)?;
     Ok((owner, partition))
+}
+
+/// Whether a coordinator may have made a change all the same.
+pub(super) fn is_unsure(error: &ResponseError) -> bool {
+    matches!(error, NotCoordinator | CoordinatorNotAvailable)
 }
 
 fn check_id(group: &str) -> Result<()> {

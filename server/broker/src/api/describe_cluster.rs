@@ -5,15 +5,18 @@ use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 use skidway_cluster::Standing;
 
-use super::metadata::ALL_CLUSTER_OPERATIONS;
 use super::topology::{brokers, controller, describe_broker};
-use super::{Call, Outcome, text};
+use super::{Access, Call, Outcome, text};
 
 /// The kinds of listener that a client may believe itself to have reached (KIP-919).
 const FOR_CLIENTS: i8 = 1;
 const FOR_CONTROLLERS: i8 = 2;
 
-pub(super) async fn handle(call: Call<'_>, request: DescribeClusterRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: DescribeClusterRequest,
+) -> Outcome {
     let mut response = DescribeClusterResponse::default();
     if request.endpoint_type != FOR_CLIENTS {
         let error = match request.endpoint_type {
@@ -37,7 +40,7 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeClusterRequest) -> O
         (!is_fenced || request.include_fenced_brokers).then_some(described)
     });
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = access.cluster_operations();
     }
     let response = response
         .with_cluster_id(text(call.core.node.quorum.cluster_id()))

@@ -9,12 +9,13 @@ use kafka_protocol::messages::describe_configs_response::{
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use kafka_protocol::protocol::StrBytes;
+use skidway_cluster::acl::Operation;
 use skidway_cluster::check_topic_name;
 use skidway_config::{Entry, Kind, Reach, Width};
 use skidway_protocol::EncodedList;
 
-use super::configs::{Refusal, Resource, source_code};
-use super::{Call, Outcome};
+use super::configs::{Refusal, Resource, check_right, source_code};
+use super::{Access, Call, Outcome};
 use crate::budget::{ALLOWANCE_BYTES, Charge};
 use crate::connection::Answer;
 use crate::runtime::yield_if_needed;
@@ -25,7 +26,11 @@ const LOGGER_SOURCE: i8 = 6;
 /// Room for all the settings of some 80,000 topics.
 const MAX_REPLY_BYTES: usize = 128 << 20;
 
-pub(super) async fn handle(call: Call<'_>, request: DescribeConfigsRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: DescribeConfigsRequest,
+) -> Outcome {
     let (mut results, mut memory) = (EncodedList::new(call.version), Charge::default());
     let mut seen = HashSet::new();
     for resource in &request.resources {
@@ -38,7 +43,10 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeConfigsRequest) -> O
             .with_resource_type(*resource_type)
             .with_resource_name(resource_name.clone());
         let described = match results.bytes() {
-            ..MAX_REPLY_BYTES => describe(call, &request, resource),
+            ..MAX_REPLY_BYTES => {
+                check_right(&access, Operation::DescribeConfigs, *resource_type, resource_name)
+                    .and_then(|()| describe(call, &request, resource))
+            }
             _ => Err(Refusal::new(
                 ResponseError::PolicyViolation,
                 "The reply is full. Ask for less at once.",

@@ -3,17 +3,22 @@
 use kafka_protocol::ResponseError::GroupIdNotFound;
 use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::Description;
 
-use super::coordinators::{ALL_GROUP_OPERATIONS, ask_each, drop_repeats, large_reply};
-use super::{Call, Outcome, text};
+use super::coordinators::{allowed, ask_each, drop_repeats, large_reply};
+use super::{Access, Call, Outcome, text};
 
 const NOT_FOUND_SINCE: i16 = 6;
 
-pub(super) async fn handle(call: Call<'_>, request: DescribeGroupsRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: DescribeGroupsRequest,
+) -> Outcome {
     let mut groups = request.groups;
     drop_repeats(&mut groups, Clone::clone);
-    let questions = groups.iter().map(|group| (group.as_str(), ()));
+    let questions = allowed(&access, Operation::Describe, &groups);
     let outcomes =
         ask_each(call.core, questions, |it, _, group, ()| Ok(it.describe_classic(group))).await;
 
@@ -28,7 +33,7 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeGroupsRequest) -> Ou
             Err(error) => DescribedGroup::default().with_error_code(error.code()),
         };
         if request.include_authorized_operations && group.error_code == 0 {
-            group.authorized_operations = ALL_GROUP_OPERATIONS;
+            group.authorized_operations = access.operations(ResourceType::Group, &id);
         }
         group.with_group_id(id)
     });

@@ -8,10 +8,12 @@ use kafka_protocol::messages::describe_producers_response::{
     PartitionResponse, ProducerState, TopicResponse,
 };
 use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse, ProducerId};
+use skidway_cluster::acl::Operation;
 
+use super::configs::Refusal;
 use super::metadata::{ENTRY_BYTES, why_missing};
 use super::scatter::ask_replicas;
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 use crate::budget::{ALLOWANCE_BYTES, Charge};
 use crate::connection::Answer;
 use crate::core::Replica;
@@ -21,7 +23,11 @@ use crate::view::TopicKey;
 /// A partition may have 100,000 producers, so the answers are charged a few at a time.
 const PARTITIONS_AT_ONCE: usize = 16;
 
-pub(super) async fn handle(call: Call<'_>, request: DescribeProducersRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: DescribeProducersRequest,
+) -> Outcome {
     let view = call.core.view();
     let mut asked = BTreeMap::<_, BTreeSet<i32>>::new();
     for topic in request.topics {
@@ -31,7 +37,14 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeProducersRequest) ->
 
     let (mut topics, mut memory, mut entries) = (Vec::new(), Charge::default(), 0);
     for (name, indexes) in asked {
-        let routes = view.routes(&TopicKey::Name(name.0.clone())).map_err(|_| why_missing(&name));
+        let routes = access.routes(&view, Operation::Read, &TopicKey::Name(name.0.clone()));
+        let (routes, why) = match routes {
+            Ok(routes) => (Ok(routes), None),
+            Err(error @ ResponseError::TopicAuthorizationFailed) => {
+                (Err(error), Some(Refusal::denied(error).message))
+            }
+            Err(_) => (Err(why_missing(&name)), Some("No topic has this name.".into())),
+        };
         let mut partitions = Vec::new();
         for indexes in Vec::from_iter(indexes).chunks(PARTITIONS_AT_ONCE) {
             let questions =
@@ -43,9 +56,9 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeProducersRequest) ->
                 entries += 1 + answer.as_ref().map_or(0, Vec::len);
                 partitions.push(match answer {
                     Ok(producers) => partition.with_active_producers(producers),
-                    Err(error) => partition.with_error_code(error.code()).with_error_message(
-                        routes.is_err().then(|| "No topic has this name.".into()),
-                    ),
+                    Err(error) => {
+                        partition.with_error_code(error.code()).with_error_message(why.clone())
+                    }
                 });
             }
             let bytes = (entries * ENTRY_BYTES).next_multiple_of(ALLOWANCE_BYTES);

@@ -11,15 +11,20 @@ use kafka_protocol::messages::{
     DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, TopicName,
 };
 use skidway_cluster::Topic;
+use skidway_cluster::acl::{Operation, ResourceType};
 
-use super::metadata::{ALL_TOPIC_OPERATIONS, ENTRY_BYTES, INTERNAL_TOPICS, why_missing};
+use super::metadata::{ENTRY_BYTES, INTERNAL_TOPICS, why_missing};
 use super::topology::{broker_ids, describe_partition};
-use super::{Call, Outcome, text};
+use super::{Access, Call, Outcome, text};
 use crate::connection::Answer;
 use crate::runtime::yield_if_needed;
 use crate::view::View;
 
-pub(super) async fn handle(call: Call<'_>, request: DescribeTopicPartitionsRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: DescribeTopicPartitionsRequest,
+) -> Outcome {
     let view = call.core.view();
     let asked: BTreeSet<_> = request.topics.iter().map(|topic| topic.name.as_str()).collect();
     let (first_name, first_index) = match &request.cursor {
@@ -32,7 +37,11 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeTopicPartitionsReque
         },
     };
     let all = view.image.topics_from(first_name).take_while(|_| asked.is_empty());
-    let names = asked.range(first_name..).copied().chain(all.map(|topic| &*topic.name));
+    let all = all.map(|topic| &*topic.name);
+    let all = all.filter(|name| access.has(Operation::Describe, ResourceType::Topic, name));
+    let (named_ones, denied): (Vec<&str>, Vec<&str>) = (asked.range(first_name..))
+        .partition(|name| access.check_topic(Operation::Describe, name).is_ok());
+    let names = named_ones.into_iter().chain(all);
 
     let limit = call.core.node.settings.max_request_partition_size_limit;
     let mut room = limit.min(request.response_partition_limit.max(1) as usize);
@@ -47,7 +56,8 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeTopicPartitionsReque
             response.next_cursor = Some(cursor(0));
             break;
         }
-        let mut described = named(name).with_topic_authorized_operations(ALL_TOPIC_OPERATIONS);
+        let mut described = named(name)
+            .with_topic_authorized_operations(access.operations(ResourceType::Topic, name));
         described.is_internal = INTERNAL_TOPICS.contains(&name);
         if let Some(topic) = view.image.topic(name) {
             let start = if name == first_name { first_index } else { 0 };
@@ -66,6 +76,12 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeTopicPartitionsReque
             break;
         }
         yield_if_needed().await;
+    }
+    // As in Kafka, they come last on every page, and take none of its room.
+    for name in denied {
+        let error = ResponseError::TopicAuthorizationFailed;
+        response.topics.push(named(name).with_error_code(error.code()));
+        bytes += name.len() + ENTRY_BYTES;
     }
     Ok(Answer { memory: call.reserve(bytes).await, ..call.reply(&response)? })
 }

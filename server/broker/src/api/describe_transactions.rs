@@ -5,15 +5,21 @@ use kafka_protocol::messages::describe_transactions_response::{TopicData, Transa
 use kafka_protocol::messages::{
     DescribeTransactionsRequest, DescribeTransactionsResponse, ProducerId, TopicName,
 };
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{Transaction, Transactions};
 
 use super::coordinators::{ask_partitions, drop_repeats, kept, large_reply, route};
-use super::{Call, Outcome, text};
+use super::{Access, Call, Outcome, text};
 
-pub(super) async fn handle(call: Call<'_>, request: DescribeTransactionsRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: DescribeTransactionsRequest,
+) -> Outcome {
     let (view, mut ids) = (call.core.view(), request.transactional_ids);
     drop_repeats(&mut ids, Clone::clone);
     let questions = ids.iter().map(|id| {
+        access.check(Operation::Describe, ResourceType::TransactionalId, id)?;
         let routed =
             if id.is_empty() { Err(InvalidRequest) } else { route::<Transactions>(&view, id) };
         routed.map(|(owner, partition)| (owner, (partition, kept(id))))
@@ -26,7 +32,7 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeTransactionsRequest)
         let refused = |error: kafka_protocol::ResponseError| {
             TransactionState::default().with_error_code(error.code())
         };
-        found.map_or_else(refused, describe).with_transactional_id(id)
+        found.map_or_else(refused, |it| describe(&access, it)).with_transactional_id(id)
     });
     large_reply(
         call,
@@ -35,12 +41,15 @@ pub(super) async fn handle(call: Call<'_>, request: DescribeTransactionsRequest)
     .await
 }
 
-fn describe(transaction: Transaction) -> TransactionState {
-    let topics = transaction.partitions.into_iter().map(|(name, partitions)| {
-        TopicData::default()
-            .with_topic(TopicName(text(name)))
-            .with_partitions(Vec::from_iter(partitions))
-    });
+fn describe(access: &Access<'_>, transaction: Transaction) -> TransactionState {
+    let topics = transaction.partitions.into_iter();
+    let topics = topics
+        .filter(|(name, _)| access.has(Operation::Describe, ResourceType::Topic, name))
+        .map(|(name, partitions)| {
+            TopicData::default()
+                .with_topic(TopicName(text(name)))
+                .with_partitions(Vec::from_iter(partitions))
+        });
     TransactionState::default()
         .with_transaction_state(transaction.state.name().into())
         .with_transaction_timeout_ms(transaction.timeout_ms)

@@ -2,6 +2,7 @@
 
 use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
 use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse, TopicName};
+use serde_json::json;
 use skidway_cluster::{ElectLeaders, Election};
 
 use super::configs::Refusal;
@@ -18,8 +19,8 @@ pub(super) async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Outc
         0 => Election::Preferred,
         1 => Election::Unclean,
         other => {
-            let refusal = Refusal::invalid_request(format!("No election has the type {other}."));
-            return refuse(call, request, refusal);
+            let why = Refusal::invalid_request(format!("No election has the type {other}."));
+            return call.reply(&refusal(request, call.version, why));
         }
     };
     let partitions = request.topic_partitions.as_ref().map(|topics| {
@@ -27,13 +28,23 @@ pub(super) async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Outc
     });
     let committed = match node.quorum.submit(ElectLeaders { election, partitions }).await {
         Ok(committed) => committed,
-        Err(error) => return refuse(call, request, error.into()),
+        Err(error) => {
+            let named = request.topic_partitions.iter().flatten().map(|it| it.topic.as_str());
+            let all = request.topic_partitions.is_none().then_some("*");
+            call.audit_doubt(named.chain(all), &error);
+            return call.reply(&refusal(request, call.version, error.into()));
+        }
     };
     node.caught_up(committed.image.version()).await;
 
     let (mut response, mut bytes) = (ElectLeadersResponse::default(), 0);
     for (name, outcomes) in committed.reply {
         bytes += name.len() + ENTRY_BYTES * (1 + outcomes.len());
+        let elected = Vec::from_iter(outcomes.iter().filter(|it| it.1.is_ok()).map(|it| it.0));
+        if !elected.is_empty() {
+            let is_unclean = election == Election::Unclean;
+            call.audit_topic(&name, json!({ "partitions": elected, "unclean": is_unclean }));
+        }
         let mut topic = ReplicaElectionResult::default().with_topic(TopicName(text(name)));
         for (index, outcome) in outcomes {
             topic.partition_result.push(result(index, outcome.map_err(Refusal::from)));
@@ -44,17 +55,20 @@ pub(super) async fn handle(call: Call<'_>, request: ElectLeadersRequest) -> Outc
     Ok(Answer { memory: call.reserve(bytes).await, ..call.reply(&response)? })
 }
 
-fn refuse(call: Call<'_>, request: ElectLeadersRequest, refusal: Refusal) -> Outcome {
+pub(super) fn refusal(
+    request: ElectLeadersRequest,
+    version: i16,
+    refusal: Refusal,
+) -> ElectLeadersResponse {
     let topics = request.topic_partitions.into_iter().flatten().map(|topic| {
         let results = topic.partitions.iter().map(|&index| result(index, Err(refusal.clone())));
         ReplicaElectionResult::default()
             .with_partition_result(results.collect())
             .with_topic(topic.topic)
     });
-    let response = ElectLeadersResponse::default()
-        .with_error_code(if call.version >= ERROR_CODE_SINCE { refusal.code } else { 0 })
-        .with_replica_election_results(topics.collect());
-    call.reply(&response)
+    ElectLeadersResponse::default()
+        .with_error_code(if version >= ERROR_CODE_SINCE { refusal.code } else { 0 })
+        .with_replica_election_results(topics.collect())
 }
 
 fn result(index: i32, outcome: Result<(), Refusal>) -> PartitionResult {

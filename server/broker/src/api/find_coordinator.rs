@@ -1,14 +1,15 @@
 //! FindCoordinator: the broker that leads the partition of a group, or of a transactional id.
 
-use kafka_protocol::ResponseError::{self, CoordinatorNotAvailable, InvalidRequest};
+use kafka_protocol::ResponseError::{CoordinatorNotAvailable, InvalidRequest};
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
-use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::NodeId;
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, partition_for};
 
+use super::configs::Refusal;
 use super::coordinators::large_reply;
-use super::{Call, Outcome, internal_topics, text};
+use super::{Access, Call, Outcome, internal_topics, text};
 use crate::view::View;
 
 const MANY_KEYS_SINCE: i16 = 4;
@@ -16,32 +17,50 @@ const MANY_KEYS_SINCE: i16 = 4;
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
 
-pub(super) async fn handle(call: Call<'_>, request: FindCoordinatorRequest) -> Outcome {
-    let topic = match request.key_type {
-        GROUP => Some(OFFSETS_TOPIC),
-        TRANSACTION => Some(TRANSACTIONS_TOPIC),
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: FindCoordinatorRequest,
+) -> Outcome {
+    let keys = match call.version {
+        MANY_KEYS_SINCE.. => request.coordinator_keys,
+        _ => vec![request.key],
+    };
+    let kind = match request.key_type {
+        GROUP => Some((ResourceType::Group, OFFSETS_TOPIC)),
+        TRANSACTION => Some((ResourceType::TransactionalId, TRANSACTIONS_TOPIC)),
         _ => None,
     };
-    if let Some(topic) = topic {
+    let topics = Vec::from_iter(keys.iter().map(|key| {
+        let (kind, topic) = kind.ok_or(InvalidRequest)?;
+        access.check(Operation::Describe, kind, key).map(|()| topic)
+    }));
+    if let Some(topic) = topics.iter().flatten().next() {
         internal_topics::ensure(call, topic).await;
     }
     let view = call.core.view();
-    let find = |key: StrBytes| {
+    let found = keys.into_iter().zip(topics).map(|(key, topic)| {
         let found = match topic {
-            Some(topic) => {
+            Ok(topic) => {
                 leader(&view, call.core.node.id, &call.connection.admission.listener, topic, &key)
-                    .unwrap_or_else(|| nobody(CoordinatorNotAvailable, "Its partition is offline."))
+                    .unwrap_or_else(|| {
+                        nobody(Refusal::new(CoordinatorNotAvailable, "Its partition is offline."))
+                    })
             }
-            None => nobody(InvalidRequest, "Skidway has no coordinator for this type of key."),
+            Err(InvalidRequest) => {
+                nobody(Refusal::invalid_request("Skidway has no coordinator for this type of key."))
+            }
+            Err(error) if call.version >= MANY_KEYS_SINCE => nobody(Refusal::new(error, "")),
+            Err(error) => nobody(Refusal::denied(error)),
         };
         found.with_key(key)
-    };
+    });
+    let mut found = Vec::from_iter(found);
     let response = FindCoordinatorResponse::default();
     if call.version >= MANY_KEYS_SINCE {
-        let coordinators = request.coordinator_keys.into_iter().map(find).collect();
-        return large_reply(call, &response.with_coordinators(coordinators)).await;
+        return large_reply(call, &response.with_coordinators(found)).await;
     }
-    let found = find(request.key);
+    let found = found.remove(0);
     // Kafka spells out even the lack of an error here.
     let message = if found.error_code == 0 { Some("NONE".into()) } else { found.error_message };
     call.reply(
@@ -73,10 +92,10 @@ fn leader(
     Some(found.with_host(text(&endpoint.host)).with_port(endpoint.port.into()))
 }
 
-fn nobody(error: ResponseError, why: &'static str) -> Coordinator {
+fn nobody(why: Refusal) -> Coordinator {
     Coordinator::default()
-        .with_error_code(error.code())
-        .with_error_message(Some(StrBytes::from_static_str(why)))
+        .with_error_code(why.code)
+        .with_error_message(Some(why.message))
         .with_node_id(BrokerId(-1))
         .with_port(-1)
 }

@@ -6,15 +6,19 @@ use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterC
 use skidway_config::{Change, Edit};
 
 use super::configs::{Refusal, alter};
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 
-pub(super) async fn handle(call: Call<'_>, request: IncrementalAlterConfigsRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: IncrementalAlterConfigsRequest,
+) -> Outcome {
     let asked = request.resources.into_iter().map(|resource| {
         let edits = resource.configs.iter().map(edit).collect::<Result<_, _>>();
         let change = edits.map(|edits| Change { replaces_all: false, edits });
         ((resource.resource_type, resource.resource_name), change)
     });
-    let outcomes = alter(call, asked.collect(), request.validate_only).await;
+    let outcomes = alter(call, &access, asked.collect(), request.validate_only).await;
     let responses = outcomes.into_iter().map(|((kind, name), outcome)| {
         let (code, message) = Refusal::fields(outcome);
         AlterConfigsResourceResponse::default()

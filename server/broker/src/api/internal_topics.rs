@@ -4,7 +4,7 @@ use skidway_cluster::{CreateTopics, Layout, NewTopic, TopicError};
 use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use skidway_quorum::random_topic_id;
 
-use super::Call;
+use super::{Call, create_topics};
 
 pub(super) const COORDINATED: [&str; 2] = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC];
 
@@ -38,11 +38,9 @@ pub(super) async fn ensure(call: Call<'_>, name: &str) {
     let settings = settings.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
     let topic = NewTopic { name: name.into(), id: random_topic_id(), layout, settings };
     let command = CreateTopics { topics: vec![topic], validate_only: false };
-    let Ok(committed) = node.quorum.create_topics(command).await else { return };
-    match &committed.reply[0] {
-        Ok(_) | Err(TopicError::TopicAlreadyExists(_)) => {
-            node.caught_up(committed.image.version()).await
-        }
+    let Ok(outcomes) = create_topics::submit(call, command).await else { return };
+    match &outcomes[0] {
+        Ok(_) | Err(TopicError::TopicAlreadyExists(_)) => {}
         Err(error) => {
             tracing::error!(%error, "cannot create {name}, so it has no coordinators")
         }

@@ -45,7 +45,10 @@ pub(super) async fn handle(
         Ok(Answer::Synced(_)) => unreachable!("a join is answered as one"),
         Err(error) => Joined::refused(error, kept(&request.member_id)),
     };
+    large_reply(call, &response(call.version, joined)).await
+}
 
+pub(super) fn response(version: i16, joined: Joined) -> JoinGroupResponse {
     let members = joined.members.into_iter().map(|joined| {
         JoinGroupResponseMember::default()
             .with_member_id(text(joined.member.id))
@@ -53,8 +56,8 @@ pub(super) async fn handle(
             .with_metadata(joined.metadata)
     });
     let protocol = joined.protocol.filter(|name| !name.is_empty());
-    let no_protocol = (call.version < NULL_PROTOCOL_SINCE).then(StrBytes::new);
-    let response = JoinGroupResponse::default()
+    let no_protocol = (version < NULL_PROTOCOL_SINCE).then(StrBytes::new);
+    JoinGroupResponse::default()
         .with_error_code(joined.error.map_or(0, |error| error.code()))
         .with_generation_id(joined.generation)
         .with_protocol_type(joined.protocol_type.map(text))
@@ -62,6 +65,5 @@ pub(super) async fn handle(
         .with_leader(text(joined.leader))
         .with_skip_assignment(joined.skip_assignment)
         .with_member_id(text(joined.member_id))
-        .with_members(members.collect());
-    large_reply(call, &response).await
+        .with_members(members.collect())
 }

@@ -9,13 +9,14 @@ use kafka_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
 };
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use skidway_cluster::acl::Operation;
 use skidway_protocol::encode_list_offsets_v0;
 use skidway_storage::Found;
 use skidway_storage::batch::NO_TIMESTAMP;
 
 use super::fetch::READ_COMMITTED;
 use super::scatter::{ask_replicas, by_topic};
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 use crate::core::{Replica, client_error};
 use crate::view::TopicKey;
 
@@ -46,7 +47,11 @@ impl Wanted {
     }
 }
 
-pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: ListOffsetsRequest,
+) -> Outcome {
     let is_read_committed = request.isolation_level == READ_COMMITTED;
     let mut asked = LinkedHashMap::with_hasher(RandomState::new());
     for topic in request.topics {
@@ -65,7 +70,10 @@ pub(super) async fn handle(call: Call<'_>, request: ListOffsetsRequest) -> Outco
     asked.sort_by(|((one, _), _), ((other, _), _)| one.cmp(other));
 
     let view = call.core.view();
+    let mut last_topic = None;
     let questions = asked.iter().map(|((name, index), question)| {
+        last_topic.take_if(|(last, _)| *last != name);
+        last_topic.get_or_insert_with(|| (name, access.check_topic(Operation::Describe, name))).1?;
         let question = (*question)?;
         let (core, id) = view.route(&TopicKey::Name(name.0.clone()), *index)?;
         Ok((core, (id, question)))

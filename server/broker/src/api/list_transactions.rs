@@ -7,13 +7,18 @@ use kafka_protocol::messages::list_transactions_response::TransactionState;
 use kafka_protocol::messages::{
     ListTransactionsRequest, ListTransactionsResponse, ProducerId, TransactionalId,
 };
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{Pattern, State, Transactions};
 
 use super::coordinators::{ask_all, large_reply};
-use super::{Call, Outcome, text};
+use super::{Access, Call, Outcome, text};
 use crate::runtime::yield_if_needed;
 
-pub(super) async fn handle(call: Call<'_>, request: ListTransactionsRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: ListTransactionsRequest,
+) -> Outcome {
     let mut response = ListTransactionsResponse::default();
     let pattern = request.transactional_id_pattern.filter(|pattern| !pattern.is_empty());
     let Ok(pattern) = pattern.map(|source| Pattern::new(&source)).transpose() else {
@@ -36,6 +41,7 @@ pub(super) async fn handle(call: Call<'_>, request: ListTransactionsRequest) -> 
             && (producers.is_empty() || producers.contains(&producer_id))
             && (request.duration_filter < 0 || age_ms > request.duration_filter)
             && pattern.as_ref().is_none_or(|pattern| pattern.matches(&id))
+            && access.has(Operation::Describe, ResourceType::TransactionalId, &id)
         {
             let listed = TransactionState::default()
                 .with_transactional_id(TransactionalId(text(id)))

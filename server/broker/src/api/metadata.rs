@@ -8,6 +8,7 @@ use kafka_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_cluster::{
     CreateTopics, Layout, MAX_REQUEST_PARTITIONS, NewTopic, Topic, check_topic_name,
 };
@@ -15,17 +16,13 @@ use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use skidway_quorum::random_topic_id;
 
 use super::topology::{brokers, controller, describe_partition};
-use super::{Call, Outcome, internal_topics, text};
+use super::{Access, Call, Outcome, create_topics, internal_topics, text};
 use crate::connection::{Answer, Hangup};
 use crate::view::{TopicKey, View};
 
 const LISTENER_ERRORS_SINCE: i16 = 6;
 const NULL_NAMES_SINCE: i16 = 10;
 const TOPIC_IDS_SINCE: i16 = 12;
-
-/// With no authorizer, a bit is set for every operation that the resource has.
-pub(super) const ALL_TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
-pub(super) const ALL_CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
 
 /// About what a partition, and a topic beside its name, takes in a reply.
 pub(super) const ENTRY_BYTES: usize = 40;
@@ -34,7 +31,11 @@ pub(super) const ENTRY_BYTES: usize = 40;
 pub(super) const INTERNAL_TOPICS: [&str; 3] =
     [OFFSETS_TOPIC, TRANSACTIONS_TOPIC, "__share_group_state"];
 
-pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: MetadataRequest,
+) -> Outcome {
     let asked = request.topics.filter(|topics| call.version > 0 || !topics.is_empty());
     let keys = match asked.as_deref().map(|asked| keys(asked, call.version)) {
         Some(None) if call.version < NULL_NAMES_SINCE => {
@@ -44,18 +45,20 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
         keys => keys.flatten(),
     };
     let view = call.core.view();
+    let creates =
+        request.allow_auto_topic_creation && call.core.node.settings.auto_create_topics_enable;
     let found: Vec<_> = match &keys {
-        Some(keys) => {
-            keys.iter().map(|key| view.topic(key).map_err(|error| missing(key, error))).collect()
+        Some(keys) => keys.iter().map(|key| find(&access, &view, key, creates)).collect(),
+        None => {
+            let is_visible = |name| access.has(Operation::Describe, ResourceType::Topic, name);
+            view.image
+                .topics()
+                .filter(|topic| is_visible(&topic.name))
+                .map(|it| Ok(&**it))
+                .collect()
         }
-        None => view.image.topics().map(Ok).collect(),
     };
-    if request.allow_auto_topic_creation && call.core.node.settings.auto_create_topics_enable {
-        for name in internal_topics::COORDINATED {
-            if keys.iter().flatten().any(|key| *key == TopicKey::Name(name.into())) {
-                internal_topics::ensure(call, name).await;
-            }
-        }
+    if creates {
         auto_create(call, found.iter().filter_map(|found| found.as_ref().err())).await;
     }
 
@@ -67,10 +70,13 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
 
     let topics = found.into_iter().map(|found| {
         let mut topic = found.map_or_else(|missing| missing, |topic| describe(call, &view, topic));
-        topic.is_internal =
-            topic.name.as_ref().is_some_and(|name| INTERNAL_TOPICS.contains(&name.as_str()));
-        if request.include_topic_authorized_operations && topic.name.is_some() {
-            topic.topic_authorized_operations = ALL_TOPIC_OPERATIONS;
+        if let Some(name) = &topic.name
+            && topic.error_code != ResponseError::TopicAuthorizationFailed.code()
+        {
+            topic.is_internal = INTERNAL_TOPICS.contains(&name.as_str());
+            if request.include_topic_authorized_operations {
+                topic.topic_authorized_operations = access.operations(ResourceType::Topic, name);
+            }
         }
         topic
     });
@@ -81,7 +87,7 @@ pub(super) async fn handle(call: Call<'_>, request: MetadataRequest) -> Outcome 
         .with_cluster_id(view.image.cluster_id().map(text))
         .with_topics(topics.collect());
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = access.cluster_operations();
     }
     Ok(Answer { memory, ..call.reply(&response)? })
 }
@@ -107,14 +113,28 @@ fn refuse(call: Call<'_>, asked: Vec<MetadataRequestTopic>) -> Outcome {
     call.reply(&MetadataResponse::default().with_topics(topics.collect()))
 }
 
-fn missing(key: &TopicKey, error: ResponseError) -> MetadataResponseTopic {
-    let topic = MetadataResponseTopic::default().with_error_code(error.code());
-    match key {
-        TopicKey::Id(id) => topic.with_name(None).with_topic_id(*id),
-        TopicKey::Name(name) => {
-            topic.with_error_code(why_missing(name).code()).with_name(Some(TopicName(name.clone())))
+/// The topic, or what the reply says in its place.
+fn find<'a>(
+    access: &Access<'_>,
+    view: &'a View,
+    key: &TopicKey,
+    creates: bool,
+) -> Result<&'a Topic, MetadataResponseTopic> {
+    let found = match (key, view.topic(key)) {
+        (_, Ok(topic)) => access.check_topic(Operation::Describe, &topic.name).map(|()| &**topic),
+        (TopicKey::Id(_), Err(error)) => Err(error),
+        (TopicKey::Name(name), Err(_)) => access
+            .check_topic(Operation::Describe, name)
+            .and_then(|()| if creates { access.check_creation(name) } else { Ok(()) })
+            .and(Err(why_missing(name))),
+    };
+    found.map_err(|error| {
+        let topic = MetadataResponseTopic::default().with_error_code(error.code());
+        match key {
+            TopicKey::Id(id) => topic.with_name(None).with_topic_id(*id),
+            TopicKey::Name(name) => topic.with_name(Some(TopicName(name.clone()))),
         }
-    }
+    })
 }
 
 /// The error for a name that no topic has.
@@ -132,26 +152,29 @@ async fn auto_create(call: Call<'_>, missing: impl Iterator<Item = &MetadataResp
         (node.settings.num_partitions, node.settings.default_replication_factor);
     let names = missing
         .filter(|topic| topic.error_code == ResponseError::UnknownTopicOrPartition.code())
-        .filter_map(|topic| Some(topic.name.as_ref()?.as_str()))
-        .filter(|name| !INTERNAL_TOPICS.contains(name));
+        .filter_map(|topic| Some(topic.name.as_ref()?.as_str()));
+    let (internal, names): (Vec<_>, Vec<_>) =
+        names.partition(|name| INTERNAL_TOPICS.contains(name));
+    for name in internal.into_iter().filter(|name| internal_topics::COORDINATED.contains(name)) {
+        internal_topics::ensure(call, name).await;
+    }
     let topics =
-        names.take((MAX_REQUEST_PARTITIONS / partitions as usize).max(1)).map(|name| NewTopic {
-            name: name.to_owned(),
-            id: random_topic_id(),
-            layout: Layout::Counts { partitions, replication_factor },
-            settings: Default::default(),
+        names.into_iter().take((MAX_REQUEST_PARTITIONS / partitions as usize).max(1)).map(|name| {
+            NewTopic {
+                name: name.to_owned(),
+                id: random_topic_id(),
+                layout: Layout::Counts { partitions, replication_factor },
+                settings: Default::default(),
+            }
         });
     let command = CreateTopics { topics: topics.collect(), validate_only: false };
-    if !command.topics.is_empty()
-        && let Ok(committed) = node.quorum.create_topics(command).await
-    {
-        let mut errors = committed.reply.iter().filter_map(|outcome| outcome.as_ref().err());
+    if let Ok(outcomes) = create_topics::submit(call, command).await {
+        let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
         if let Some(error) =
             errors.find(|error| error.code() != ResponseError::TopicAlreadyExists.code())
         {
             tracing::warn!(%error, "cannot create a topic that a client asked for");
         }
-        node.caught_up(committed.image.version()).await;
     }
 }
 

@@ -1,20 +1,28 @@
 //! One file for each of Kafka's APIs. A handler translates, delegates, and translates back.
 
+mod access;
+mod acls;
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
+mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod alter_replica_log_dirs;
+mod alter_user_scram_credentials;
 mod api_versions;
+mod audit;
 mod configs;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
 mod coordinators;
+mod create_acls;
 mod create_partitions;
 mod create_topics;
+mod delete_acls;
 mod delete_groups;
 mod delete_records;
 mod delete_topics;
+mod denials;
 mod describe_acls;
 mod describe_client_quotas;
 mod describe_cluster;
@@ -26,6 +34,7 @@ mod describe_quorum;
 mod describe_topic_partitions;
 mod describe_transactions;
 mod describe_user_scram_credentials;
+mod dispatch;
 mod elect_leaders;
 mod end_txn;
 mod fetch;
@@ -49,6 +58,8 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
 mod remove_raft_voter;
+mod sasl_authenticate;
+mod sasl_handshake;
 mod scatter;
 mod sync_group;
 mod topology;
@@ -60,12 +71,13 @@ mod write_txn_markers;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_lite::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use kafka_protocol::ResponseError;
+use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
-use skidway_protocol::{Decoded, Request, encode};
+use skidway_protocol::{Decoded, encode};
 
+use self::access::Access;
 pub(crate) use self::fetch::{SessionLimits, Sessions};
 use crate::budget::Charge;
 use crate::connection::{Answer, Connection, Hangup};
@@ -78,6 +90,7 @@ type Outcome = Result<Answer, Hangup>;
 struct Call<'a> {
     connection: &'a Connection,
     core: &'a Core,
+    api: ApiKey,
     version: i16,
     correlation_id: i32,
     started: Instant,
@@ -121,72 +134,14 @@ pub(crate) fn start<'a>(
     let call = Call {
         connection,
         core: &connection.core,
+        api: decoded.api,
         version: decoded.header.request_api_version,
         correlation_id: decoded.header.correlation_id,
         started: Instant::now(),
         holds_memory: memory.is_shared(),
     };
     let client_id = decoded.header.client_id.unwrap_or_default();
-    macro_rules! dispatch {
-        ($($api:ident => $module:ident,)*) => {
-            match decoded.request {
-                Request::Produce(request) => produce::start(call, request, memory.clone()).boxed_local(),
-                Request::OffsetCommit(request) => offset_commit::start(call, request).boxed_local(),
-                Request::JoinGroup(request) => join_group::handle(call, client_id, request).boxed_local(),
-                Request::ConsumerGroupHeartbeat(request) => {
-                    consumer_group_heartbeat::handle(call, client_id, request).boxed_local()
-                }
-                $(Request::$api(request) => $module::handle(call, request).boxed_local(),)*
-            }
-        };
-    }
-    dispatch! {
-        Fetch => fetch,
-        ListOffsets => list_offsets,
-        Metadata => metadata,
-        FindCoordinator => find_coordinator,
-        ApiVersions => api_versions,
-        CreateTopics => create_topics,
-        DeleteTopics => delete_topics,
-        InitProducerId => init_producer_id,
-        OffsetForLeaderEpoch => offset_for_leader_epoch,
-        OffsetFetch => offset_fetch,
-        Heartbeat => heartbeat,
-        LeaveGroup => leave_group,
-        SyncGroup => sync_group,
-        DescribeGroups => describe_groups,
-        ListGroups => list_groups,
-        DeleteGroups => delete_groups,
-        OffsetDelete => offset_delete,
-        ConsumerGroupDescribe => consumer_group_describe,
-        DeleteRecords => delete_records,
-        DescribeConfigs => describe_configs,
-        AlterConfigs => alter_configs,
-        IncrementalAlterConfigs => incremental_alter_configs,
-        ListConfigResources => list_config_resources,
-        CreatePartitions => create_partitions,
-        DescribeCluster => describe_cluster,
-        DescribeLogDirs => describe_log_dirs,
-        DescribeTopicPartitions => describe_topic_partitions,
-        DescribeProducers => describe_producers,
-        ListPartitionReassignments => list_partition_reassignments,
-        AlterPartitionReassignments => alter_partition_reassignments,
-        ElectLeaders => elect_leaders,
-        UnregisterBroker => unregister_broker,
-        AlterReplicaLogDirs => alter_replica_log_dirs,
-        DescribeQuorum => describe_quorum,
-        RemoveRaftVoter => remove_raft_voter,
-        AddPartitionsToTxn => add_partitions_to_txn,
-        AddOffsetsToTxn => add_offsets_to_txn,
-        EndTxn => end_txn,
-        WriteTxnMarkers => write_txn_markers,
-        TxnOffsetCommit => txn_offset_commit,
-        DescribeTransactions => describe_transactions,
-        ListTransactions => list_transactions,
-        DescribeAcls => describe_acls,
-        DescribeClientQuotas => describe_client_quotas,
-        DescribeUserScramCredentials => describe_user_scram_credentials,
-    }
+    dispatch::dispatch(call, client_id, decoded.request, memory)
 }
 
 fn text(text: impl ToString) -> StrBytes {

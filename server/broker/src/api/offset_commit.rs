@@ -1,26 +1,37 @@
 //! OffsetCommit: one batch in the offsets topic, answered when it is stored.
 
+use std::sync::Arc;
+
 use kafka_protocol::ResponseError::UnknownTopicOrPartition;
 use kafka_protocol::messages::offset_commit_response::{
     OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use kafka_protocol::protocol::StrBytes;
+use skidway_cluster::Topic;
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{Caller, Commit, CommitOffset, Result};
 
 use super::coordinators::{ask_in_turn, code, kept, member};
-use super::{Call, Outcome};
-use crate::view::View;
+use super::{Access, Call, Outcome};
 
 const MEMBER_EPOCHS_SINCE: i16 = 9;
 
 /// The commit is on its way to its coordinator when this returns, which fixes its order.
-pub(super) fn start(call: Call<'_>, request: OffsetCommitRequest) -> impl Future<Output = Outcome> {
+pub(super) fn start<'a>(
+    call: Call<'a>,
+    access: Access<'a>,
+    request: OffsetCommitRequest,
+) -> impl Future<Output = Outcome> {
     let (view, mut offsets) = (call.core.view(), Offsets::default());
+    let right = access.check(Operation::Read, ResourceType::Group, &request.group_id);
     for topic in &request.topics {
+        let right = right.and_then(|()| access.check_topic(Operation::Read, &topic.name));
+        let found =
+            right.and_then(|()| view.image.topic(&topic.name).ok_or(UnknownTopicOrPartition));
         for it in &topic.partitions {
             let position = (it.committed_offset, it.committed_leader_epoch);
-            offsets.add(&view, &topic.name, it.partition_index, position, &it.committed_metadata);
+            offsets.add(found, it.partition_index, position, &it.committed_metadata);
         }
     }
     let caller = Caller {
@@ -54,27 +65,26 @@ pub(super) fn start(call: Call<'_>, request: OffsetCommitRequest) -> impl Future
     }
 }
 
-/// A request's offsets. Only those of partitions that exist go to the coordinator.
+/// A request's offsets. Only those of partitions that exist, and that the client may read, go to the coordinator.
 #[derive(Default)]
 pub(super) struct Offsets {
     known: Vec<CommitOffset>,
-    are_known: Vec<bool>,
+    verdicts: Vec<Result<()>>,
 }
 
 impl Offsets {
     pub(super) fn add(
         &mut self,
-        view: &View,
-        topic: &str,
+        topic: Result<&Arc<Topic>>,
         partition: i32,
         (offset, leader_epoch): (i64, i32),
         metadata: &Option<StrBytes>,
     ) {
-        let topic = view
-            .image
-            .topic(topic)
-            .filter(|it| (0..it.partitions.len() as i32).contains(&partition));
-        self.are_known.push(topic.is_some());
+        let topic = topic.and_then(|topic| {
+            let exists = (0..topic.partitions.len() as i32).contains(&partition);
+            exists.then_some(topic).ok_or(UnknownTopicOrPartition)
+        });
+        self.verdicts.push(topic.map(drop));
         self.known.extend(topic.map(|topic| CommitOffset {
             topic: topic.name.clone(),
             topic_id: topic.id.0,
@@ -92,9 +102,9 @@ impl Offsets {
     /// For all of them, from the coordinator's outcomes for the known ones.
     pub(super) fn codes(self, outcomes: Result<Vec<Result<()>>>) -> impl Iterator<Item = i16> {
         let (failure, mut outcomes) = (code(&outcomes), outcomes.into_iter().flatten());
-        self.are_known.into_iter().map(move |is_known| match is_known {
-            true => outcomes.next().map_or(failure, |outcome| code(&outcome)),
-            false => UnknownTopicOrPartition.code(),
+        self.verdicts.into_iter().map(move |verdict| match verdict {
+            Ok(()) => outcomes.next().map_or(failure, |outcome| code(&outcome)),
+            Err(error) => error.code(),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kafka_protocol::ResponseError::{self, UnstableOffsetCommit};
+use kafka_protocol::ResponseError::{self, TopicAuthorizationFailed, UnstableOffsetCommit};
 use kafka_protocol::messages::offset_fetch_request::{
     OffsetFetchRequestGroup, OffsetFetchRequestTopics,
 };
@@ -11,34 +11,41 @@ use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseTopic, OffsetFetchResponseTopics,
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{Caller, Text, TopicOffsets};
 
 use super::coordinators::{ask_each, code, confirm_each, drop_repeats, kept, large_reply, member};
-use super::{Call, Outcome, text};
+use super::{Access, Call, Outcome, text};
 
 const GROUP_ERROR_SINCE: i16 = 2;
 const MANY_GROUPS_SINCE: i16 = 8;
 const MEMBER_EPOCHS_SINCE: i16 = 9;
 
-pub(super) async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: OffsetFetchRequest,
+) -> Outcome {
     let must_be_stable = request.require_stable;
     let mut groups = match call.version {
         MANY_GROUPS_SINCE.. => request.groups,
         _ => vec![only_group(request)],
     };
     drop_repeats(&mut groups, |group| group.group_id.clone());
-    let confirmations = match must_be_stable {
-        true => confirm_each(call.core, groups.iter().map(|group| group.group_id.as_str())).await,
-        false => vec![true; groups.len()],
-    };
-    let questions = groups.iter().zip(confirmations).map(|(group, is_confirmed)| {
+    let rights = Vec::from_iter(groups.iter_mut().map(|group| take_denied(&access, group)));
+    let allowed = groups.iter().zip(&rights).filter(|(_, right)| must_be_stable && right.is_ok());
+    let confirmations = confirm_each(call.core, allowed.map(|(group, _)| group.group_id.as_str()));
+    let mut confirmations = confirmations.await.into_iter();
+    let questions = groups.iter().zip(&rights).map(|(group, right)| {
+        right.as_ref().map_err(|&error| error)?;
+        let is_confirmed = !must_be_stable || confirmations.next() == Some(true);
         let caller = Caller {
             member: member(&group.member_id.clone().unwrap_or_default(), None),
             generation: group.member_epoch,
             knows_member_epochs: call.version >= MEMBER_EPOCHS_SINCE,
         };
         let topics = group.topics.as_deref().map(wanted);
-        (group.group_id.as_str(), (caller, topics, must_be_stable, is_confirmed))
+        Ok((group.group_id.as_str(), (caller, topics, must_be_stable, is_confirmed)))
     });
     let outcomes = ask_each(call.core, questions, |it, now, group, question| {
         let (caller, topics, must_be_stable, is_confirmed) = question;
@@ -58,11 +65,19 @@ pub(super) async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Outco
     })
     .await;
 
-    let answers = groups.into_iter().zip(outcomes).map(|(group, outcome)| {
+    let answers = groups.into_iter().zip(rights).zip(outcomes).map(|((group, denied), outcome)| {
+        let outcome = outcome.map(|mut topics: Vec<OffsetFetchResponseTopics>| {
+            if group.topics.is_none() {
+                topics.retain(|it| access.has(Operation::Describe, ResourceType::Topic, &it.name));
+            }
+            let denied = blanks(&denied.unwrap_or_default()).into_iter();
+            topics.extend(denied.map(|it| describe(it, |_, _| Some(TopicAuthorizationFailed))));
+            topics
+        });
         let error_code = code(&outcome);
         let topics = outcome.unwrap_or_else(|error| match call.version {
             GROUP_ERROR_SINCE.. => Vec::new(),
-            _ => blanks(&group)
+            _ => blanks(group.topics.as_deref().unwrap_or_default())
                 .into_iter()
                 .map(|topic| describe(topic, |_, _| Some(error)))
                 .collect(),
@@ -80,6 +95,18 @@ pub(super) async fn handle(call: Call<'_>, request: OffsetFetchRequest) -> Outco
     large_reply(call, &response).await
 }
 
+/// Checks the right to the group, and then takes out the topics that the client may not describe.
+fn take_denied(
+    access: &Access<'_>,
+    group: &mut OffsetFetchRequestGroup,
+) -> Result<Vec<OffsetFetchRequestTopics>, ResponseError> {
+    access.check(Operation::Describe, ResourceType::Group, &group.group_id)?;
+    let denied = group.topics.iter_mut().flat_map(|topics| {
+        topics.extract_if(.., |it| access.check_topic(Operation::Describe, &it.name).is_err())
+    });
+    Ok(denied.collect())
+}
+
 /// Each partition once, since its metadata may be a thousand times the size of its number.
 fn wanted(topics: &[OffsetFetchRequestTopics]) -> Vec<(Text, Vec<i32>)> {
     let mut seen = HashSet::new();
@@ -90,8 +117,8 @@ fn wanted(topics: &[OffsetFetchRequestTopics]) -> Vec<(Text, Vec<i32>)> {
     topics.collect()
 }
 
-fn blanks(group: &OffsetFetchRequestGroup) -> Vec<TopicOffsets> {
-    let topics = wanted(group.topics.as_deref().unwrap_or_default()).into_iter();
+fn blanks(topics: &[OffsetFetchRequestTopics]) -> Vec<TopicOffsets> {
+    let topics = wanted(topics).into_iter();
     topics
         .map(|(name, partitions)| {
             (name, partitions.into_iter().map(|index| (index, None)).collect())

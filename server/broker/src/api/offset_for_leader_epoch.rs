@@ -7,19 +7,29 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{
     EpochEndOffset, OffsetForLeaderTopicResult,
 };
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
+use skidway_cluster::acl::Operation;
 use skidway_storage::{LeaderEpoch, Offset};
 
 use super::scatter::ask_replicas;
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 use crate::core::Replica;
 use crate::view::TopicKey;
 
-pub(super) async fn handle(call: Call<'_>, request: OffsetForLeaderEpochRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: OffsetForLeaderEpochRequest,
+) -> Outcome {
     let view = &call.core.view();
+    let is_node = access.has_on_cluster(Operation::ClusterAction);
     let questions = request.topics.iter().flat_map(|topic| {
         let key = TopicKey::Name(topic.topic.0.clone());
+        let routes = match is_node {
+            true => view.routes(&key),
+            false => access.routes(view, Operation::Describe, &key),
+        };
         topic.partitions.iter().map(move |partition| {
-            let (core, id) = view.route(&key, partition.partition)?;
+            let (core, id) = routes?.to(partition.partition)?;
             Ok((core, (id, (partition.leader_epoch, partition.current_leader_epoch))))
         })
     });

@@ -12,6 +12,7 @@ use kafka_protocol::messages::produce_response::{
     TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_storage::AppendError;
 use skidway_storage::batch::{Header, Rejection};
 use skidway_storage::producers::SequenceError;
@@ -20,7 +21,7 @@ use super::internal_topics::COORDINATED;
 use super::leader_hints::{Leader, LeaderHints};
 use super::scatter::{by_topic, scatter};
 use super::transactions::{known_refusal, protocol};
-use super::{Call, Outcome, text};
+use super::{Access, Call, Outcome, text};
 use crate::budget::Charge;
 use crate::connection::{Answer, Hangup};
 use crate::core::{Append, AppendFailure, Appended, Writer, client_error};
@@ -36,8 +37,9 @@ const TOPIC_IDS_SINCE: i16 = 13;
 const ACKS_ALL: i16 = -1;
 
 /// The batches are on their way to their cores when this returns, which fixes their order.
-pub(super) fn start(
-    call: Call<'_>,
+pub(super) fn start<'a>(
+    call: Call<'a>,
+    access: Access<'a>,
     request: ProduceRequest,
     memory: Arc<Charge>,
 ) -> impl Future<Output = Outcome> {
@@ -47,8 +49,12 @@ pub(super) fn start(
         topics = without_repeats(topics);
     }
     let batches = topics.iter().flat_map(|topic| &topic.partition_data);
-    let lacks_transactional_id = request.transactional_id.is_none()
-        && batches.flat_map(|batch| &batch.records).any(is_transactional);
+    let may_transact = match &request.transactional_id {
+        Some(id) if access.has(Operation::Write, ResourceType::TransactionalId, id) => Ok(()),
+        _ if !batches.flat_map(|batch| &batch.records).any(is_transactional) => Ok(()),
+        Some(id) => access.check(Operation::Write, ResourceType::TransactionalId, id),
+        None => Err(ResponseError::TransactionalIdAuthorizationFailed),
+    };
 
     let commit_by = (request.acks == ACKS_ALL).then(|| call.deadline(request.timeout_ms));
     let writer: Option<Writer> = request
@@ -58,14 +64,11 @@ pub(super) fn start(
     let mut appends = Vec::with_capacity(topics.iter().map(|t| t.partition_data.len()).sum());
     for topic in &mut topics {
         let key = key(call, topic);
-        let routes = view.routes(&key);
+        let routes = may_transact.and_then(|()| access.routes(&view, Operation::Write, &key));
         // Coordinators are their only writers, or they would not know what these hold.
         let is_internal = view.topic(&key).is_ok_and(|topic| COORDINATED.contains(&&*topic.name));
         appends.extend(topic.partition_data.iter_mut().map(|batch| {
             let records = batch.records.take().unwrap_or_default();
-            if lacks_transactional_id {
-                return Err(ResponseError::TransactionalIdAuthorizationFailed);
-            }
             let (core, partition) = routes?.to(batch.index)?;
             if !(-1..=1).contains(&request.acks) {
                 return Err(ResponseError::InvalidRequiredAcks);

@@ -1,28 +1,39 @@
 //! TxnOffsetCommit: offsets that count once their transaction commits.
 
-use kafka_protocol::ResponseError::{self, NotCoordinator};
+use kafka_protocol::ResponseError::{self, NotCoordinator, UnknownTopicOrPartition};
 use kafka_protocol::messages::txn_offset_commit_response::{
     TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
 };
 use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+use skidway_cluster::acl::{Operation, ResourceType};
 use skidway_coordinator::{Caller, Commit, CommitOffset, Coordinator, Result};
 use skidway_hosting::Applicant;
 
 use super::coordinators::{kept, member, route};
 use super::offset_commit::Offsets;
 use super::transactions::{known_refusal, producer, protocol};
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 
 const LOADING_SINCE: i16 = 2;
 const ABORTABLE_SINCE: i16 = 4;
 const SECOND_PROTOCOL_SINCE: i16 = 5;
 
-pub(super) async fn handle(call: Call<'_>, request: TxnOffsetCommitRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: TxnOffsetCommitRequest,
+) -> Outcome {
     let (view, mut offsets) = (call.core.view(), Offsets::default());
+    let right = access
+        .check(Operation::Write, ResourceType::TransactionalId, &request.transactional_id)
+        .and_then(|()| access.check(Operation::Read, ResourceType::Group, &request.group_id));
     for topic in &request.topics {
+        let right = right.and_then(|()| access.check_topic(Operation::Read, &topic.name));
+        let found =
+            right.and_then(|()| view.image.topic(&topic.name).ok_or(UnknownTopicOrPartition));
         for it in &topic.partitions {
             let position = (it.committed_offset, it.committed_leader_epoch);
-            offsets.add(&view, &topic.name, it.partition_index, position, &it.committed_metadata);
+            offsets.add(found, it.partition_index, position, &it.committed_metadata);
         }
     }
     let outcomes = match offsets.take_known() {

@@ -7,26 +7,52 @@ use kafka_protocol::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
 };
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+use serde_json::json;
+use skidway_cluster::acl::Operation;
 use skidway_coordinator::Result;
 use skidway_hosting::Order;
 
 use super::coordinators::code;
 use super::transactions::producer;
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
+use crate::runtime::yield_if_needed;
 use crate::view::TopicKey;
 
-pub(super) async fn handle(call: Call<'_>, request: WriteTxnMarkersRequest) -> Outcome {
+pub(super) async fn handle(
+    call: Call<'_>,
+    access: Access<'_>,
+    request: WriteTxnMarkersRequest,
+) -> Outcome {
+    let right = match access.has_on_cluster(Operation::Alter) {
+        true => Ok(()),
+        false => access.check_cluster(Operation::ClusterAction),
+    };
     let mut response = WriteTxnMarkersResponse::default();
     for marker in &request.markers {
         let mut result = WritableTxnMarkerResult::default().with_producer_id(marker.producer_id);
         for topic in &marker.topics {
             let mut written = WritableTxnMarkerTopicResult::default().with_name(topic.name.clone());
             for &index in &topic.partition_indexes {
-                let outcome =
-                    write(call, marker, TopicKey::Name(topic.name.0.clone()), index).await;
+                let key = TopicKey::Name(topic.name.0.clone());
+                let outcome = async {
+                    right?;
+                    write(call, marker, key, index).await
+                }
+                .await;
+                if let Ok(()) | Err(RequestTimedOut) = outcome {
+                    let details = json!({
+                        "partition": index,
+                        "producer_id": marker.producer_id.0,
+                        "producer_epoch": marker.producer_epoch,
+                        "commits": marker.transaction_result,
+                    });
+                    let error = outcome.err().map(|_| "the marker is not yet committed");
+                    call.audit_change(&format!("Topic:{}", topic.name.as_str()), details, error);
+                }
                 let partition =
                     WritableTxnMarkerPartitionResult::default().with_partition_index(index);
                 written.partitions.push(partition.with_error_code(code(&outcome)));
+                yield_if_needed().await;
             }
             result.topics.push(written);
         }

@@ -28,10 +28,11 @@ impl<'a> Frames<'a> {
     }
 
     /// The size of the next frame, or `None` if the client has closed its side.
-    pub(super) async fn next_size(&mut self) -> Result<Option<usize>, Hangup> {
+    pub(super) async fn next_size(&mut self, max_bytes: usize) -> Result<Option<usize>, Hangup> {
         let connection = self.connection;
         let idle = async {
             drop(connection.turns(MAX_IN_FLIGHT).await);
+            connection.unmuted().await;
             connection.idle_timeout().await;
             Err(Hangup::Idle)
         };
@@ -40,7 +41,25 @@ impl<'a> Frames<'a> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
             outcome => outcome?,
         }
-        Ok(Some(frame_size(prefix, connection.core.node.settings.socket_request_max_bytes)?))
+        Ok(Some(frame_size(prefix, max_bytes)?))
+    }
+
+    /// The first `count` bytes of the next frame, which must fit in the buffer. They stay unread.
+    pub(super) async fn peek(&mut self, count: usize) -> Result<&[u8], Hangup> {
+        let connection = self.connection;
+        let fill = async {
+            while self.unread.len() < count {
+                self.buffer.copy_within(self.unread.clone(), 0);
+                self.unread = 0..self.unread.len();
+                match connection.socket.read(&mut self.buffer[self.unread.end..]).await? {
+                    0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                    arrived => self.unread.end += arrived,
+                }
+            }
+            Ok(())
+        };
+        connection.step(fill, false).await?;
+        Ok(&self.buffer[self.unread.start..][..count])
     }
 
     pub(super) async fn read(&mut self, size: usize) -> Result<(Bytes, Charge), Hangup> {
@@ -68,7 +87,7 @@ impl<'a> Frames<'a> {
         while frame.len() < enough {
             let room = frame.capacity() - frame.len();
             let is_in_place = self.unread.is_empty() && room >= BUFFER_BYTES;
-            if !is_in_place || self.connection.socket.read_arrived(frame)? == 0 {
+            if !is_in_place || self.connection.socket.read_in_place(frame).await? == 0 {
                 frame.extend_from_slice(self.take(room).await?);
             }
         }

@@ -5,7 +5,9 @@
 //! order of the requests.
 
 mod frames;
+mod login;
 mod replies;
+mod throttle;
 
 use std::cell::{Cell, RefCell};
 use std::future::pending;
@@ -18,20 +20,26 @@ use std::{io, mem};
 use futures_lite::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use kafka_protocol::messages::ApiKey;
+use rustls::ServerConnection;
+use skidway_config::Port;
 use skidway_protocol::{
     Checked, DecodeError, ELEMENT_BYTES, EncodeError, FrameSizeError, Reply, api_versions_fallback,
     check,
 };
 use skidway_replication::{Hello, HelloError};
+use skidway_security::Peer;
 use tokio::sync::{Semaphore, SemaphorePermit, SetOnce, mpsc};
 
 use self::frames::Frames;
+use self::throttle::Throttle;
 use crate::api::{self, Sessions};
 use crate::budget::{Account, Charge};
-use crate::core::Core;
+use crate::core::{Core, billing};
 use crate::error::with_causes;
 use crate::listener::Admission;
-use crate::runtime::{Socket, yield_if_needed};
+use crate::runtime::yield_if_needed;
+use crate::security::{self, Session};
+use crate::transport::{Detached, Transport};
 
 /// Each overlaps only with its own kind, so an offset is never stored before the records sent ahead of it.
 const OVERLAPPING: [ApiKey; 2] = [ApiKey::Produce, ApiKey::OffsetCommit];
@@ -46,12 +54,20 @@ const STEP_BYTES: usize = 64 << 10;
 /// How long a client has to take its last replies when the broker stops.
 const LINGER: Duration = Duration::from_secs(5);
 
+/// How long a client has to read why it was refused.
+const REFUSAL_LINGER: Duration = Duration::from_secs(1);
+
 pub(crate) struct Connection {
     pub(crate) core: Rc<Core>,
     pub(crate) reply_memory: Account,
     pub(crate) sessions: RefCell<Sessions>,
+    port: Arc<Port>,
+    peer: RefCell<Rc<Peer>>,
+    /// Of a login by SASL.
+    session: RefCell<Option<Session>>,
     request_memory: Account,
-    socket: Socket,
+    throttle: Throttle,
+    socket: Transport,
     /// Dropped after the socket is closed.
     pub(crate) admission: Admission,
     in_flight: Semaphore,
@@ -94,12 +110,30 @@ pub(crate) enum Hangup {
     Encode(#[from] EncodeError),
     #[error(transparent)]
     Hello(#[from] HelloError),
-    #[error("a follower has come to a listener other than inter.broker.listener.name")]
+    #[error("its tenant's other connections have used up its quota for longer than a client waits")]
+    OverQuota,
+    #[error("it did not log in within skidway.login.timeout.ms")]
+    SlowLogin,
+    #[error(
+        "it announced a request of {0} bytes before its login, past sasl.server.max.receive.size"
+    )]
+    LargeLogin(usize),
+    #[error("its login has run out, and it did not log in again")]
+    Expired,
+    #[error(
+        "a follower has come to a listener other than inter.broker.listener.name, or to a lone node"
+    )]
     MisplacedFollower,
     #[error("malformed request: {0}")]
     Malformed(&'static str),
     #[error("a produce with acks=0 failed, and has no other way to say so: {0}")]
     SilentProduce(String),
+}
+
+impl Hangup {
+    fn is_refusal(&self) -> bool {
+        matches!(self, Self::Socket(cause) if cause.kind() == io::ErrorKind::PermissionDenied)
+    }
 }
 
 struct InFlight<'a> {
@@ -109,20 +143,35 @@ struct InFlight<'a> {
 }
 
 pub(crate) async fn serve(core: Rc<Core>, stream: TcpStream, admission: Admission) {
+    let port = core.node.security.settings.listeners[&*admission.listener].clone();
+    let tls = port.incoming.tls.as_ref().map(|tls| {
+        Box::new(ServerConnection::new(tls.config()).expect("the settings are sound").into())
+    });
     let connection = Connection {
         request_memory: core.request_memory.account(),
         reply_memory: core.reply_memory.account(),
         core,
         sessions: RefCell::default(),
-        socket: Socket::new(stream),
+        peer: RefCell::new(security::stranger(&port, admission.peer).into()),
+        port,
+        session: RefCell::default(),
+        throttle: Throttle::new(&stream),
+        socket: Transport::new(Detached { stream, tls }),
         admission,
         in_flight: Semaphore::new(MAX_IN_FLIGHT as usize),
         reading_ended: SetOnce::new(),
         hello: Cell::new(None),
     };
     let peer = connection.admission.peer;
-    match connection.run().await.and_then(|()| connection.close()) {
+    let outcome = billing::billed(|| connection.throttle.payer(), connection.run()).await;
+    if outcome.as_ref().is_err_and(Hangup::is_refusal) {
+        connection.socket.linger().or(connection.core.executor.sleep(REFUSAL_LINGER)).await;
+    }
+    match connection.close(outcome) {
         Ok(()) => {}
+        Err(cause) if cause.is_refusal() => {
+            tracing::info!(%peer, "closing a connection: {cause}")
+        }
         Err(cause @ (Hangup::Socket(_) | Hangup::Idle)) => {
             tracing::debug!(%peer, "closing a connection: {cause}")
         }
@@ -131,6 +180,11 @@ pub(crate) async fn serve(core: Rc<Core>, stream: TcpStream, admission: Admissio
 }
 
 impl Connection {
+    /// Who the client has proved to be. No handler runs before it has.
+    pub(crate) fn peer(&self) -> Rc<Peer> {
+        self.peer.borrow().clone()
+    }
+
     /// Resolves when a request that is merely waiting should answer now.
     pub(crate) async fn stop_waiting(&self, holds_memory: bool) {
         let pressure = async {
@@ -141,14 +195,20 @@ impl Connection {
     }
 
     /// A follower's socket stays open, and goes to replication.
-    fn close(self) -> Result<(), Hangup> {
-        if let Some(hello) = self.hello.get() {
-            if *self.admission.listener != *self.core.node.settings.inter_broker_listener_name() {
-                return Err(Hangup::MisplacedFollower);
-            }
-            self.core.hand_over(hello, self.socket.into_std()?, self.admission);
+    fn close(self, outcome: Result<(), Hangup>) -> Result<(), Hangup> {
+        match self.hello.get().filter(|_| outcome.is_ok()) {
+            Some(hello) => self.core.hand_over(hello, self.socket.detach()?, self.admission),
+            None => self.socket.say_goodbye(),
         }
-        Ok(())
+        outcome
+    }
+
+    fn check_follower(&self) -> Result<(), Hangup> {
+        let node = &self.core.node;
+        node.security.check_node(&self.port, &self.peer(), &self.core.view().image, "Replicate")?;
+        let is_expected = !node.settings.quorum.is_alone()
+            && self.port.name == node.settings.inter_broker_listener_name();
+        if is_expected { Ok(()) } else { Err(Hangup::MisplacedFollower) }
     }
 
     /// When reading ends, for whatever reason, the requests before that still get their replies.
@@ -175,11 +235,22 @@ impl Connection {
         requests: mpsc::UnboundedSender<InFlight<'a>>,
     ) -> Result<(), Hangup> {
         let (mut frames, mut last_kind) = (Frames::new(self), None);
-        while let Some(size) = frames.next_size().await? {
+        // Boxed, so that a connection does not carry a login's state for all its life.
+        Box::pin(self.let_in(&mut frames)).await?;
+        while let Some(size) =
+            frames.next_size(self.core.node.settings.socket_request_max_bytes).await?
+        {
             // Before the frame takes memory, or a long poll ahead of it would keep that from others.
             let mut turn = self.turns(1).await;
+            let pass = self.admit(&mut frames, size).await?;
             let (frame, mut memory) = frames.read(size).await?;
+            if self.renews_session(&frame)? {
+                turn.merge(self.turns(MAX_IN_FLIGHT - 1).await);
+                Box::pin(self.renew_session(&mut frames, frame)).await?;
+                continue;
+            }
             if let Some(hello) = Hello::parse(&frame) {
+                self.check_follower()?;
                 self.hello.set(Some(hello?));
                 break;
             }
@@ -198,7 +269,9 @@ impl Connection {
             }
             let memory = Arc::new(memory);
             let answer = match checked.and_then(Checked::decode) {
-                Ok(decoded) => api::start(self, decoded, &memory),
+                Ok(decoded) => {
+                    self.start_throttled(pass, decoded, |it| api::start(self, it, &memory))
+                }
                 Err(DecodeError::UnknownApiVersionsVersion { correlation_id, .. }) => {
                     async move { Ok(api_versions_fallback(correlation_id).into()) }.boxed_local()
                 }

@@ -47,15 +47,20 @@ impl Connection {
                     }
                 }
             };
-            while !unsent.is_empty() {
-                self.step(self.write_step(&mut unsent), true).await?;
-                yield_if_needed().await;
-            }
+            self.write_all(unsent).await?;
             outcome?;
             drop(answered);
             if next.is_none() {
                 next = requests.recv().await;
             }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn write_all(&self, mut unsent: VecDeque<Bytes>) -> Result<(), Hangup> {
+        while !unsent.is_empty() {
+            self.step(self.write_step(&mut unsent), true).await?;
+            yield_if_needed().await;
         }
         Ok(())
     }

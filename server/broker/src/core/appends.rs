@@ -14,13 +14,14 @@ use kafka_protocol::ResponseError;
 use skidway_coordinator::{Producer, Text, TransactionProtocol};
 use skidway_hosting::{Applicant, Pass};
 use skidway_replication::{CommitError, Term};
+use skidway_security::quota::Meter;
 use skidway_storage::batch::{
     Header, MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate, validate_briefly,
 };
 use skidway_storage::{AppendError, Offset, PartitionId, Receipt, Runtime};
 use tokio::sync::oneshot;
 
-use super::{Core, commit_error};
+use super::{Core, billing, commit_error};
 use crate::budget::Charge;
 use crate::huge_pages;
 use crate::listener::ConnectionId;
@@ -58,6 +59,7 @@ struct Pending {
 pub(super) struct AppendJob {
     pub(super) batches: Vec<Append>,
     pub(super) memory: Arc<Charge>,
+    pub(super) payer: Option<Meter>,
     pub(super) reply: oneshot::Sender<Vec<Result<Appended, AppendFailure>>>,
 }
 
@@ -91,8 +93,9 @@ impl Core {
         let queue = queues.entry(connection).or_insert_with(|| {
             let core = self.clone();
             self.executor.spawn(async move {
-                while let Some(job) = core.next_append(connection) {
-                    core.append(job).await;
+                while let Some(mut job) = core.next_append(connection) {
+                    let payer = job.payer.take();
+                    billing::billed(|| payer.clone(), core.append(job)).await;
                 }
             });
             VecDeque::new()
@@ -110,7 +113,7 @@ impl Core {
         job
     }
 
-    async fn append(&self, AppendJob { batches, memory, reply }: AppendJob) {
+    async fn append(&self, AppendJob { batches, memory, reply, .. }: AppendJob) {
         let before = self.appended_bytes.get();
         let bytes = batches.iter().map(|batch| batch.records.len() as u64);
         self.appended_bytes.set(before + bytes.sum::<u64>());
@@ -175,8 +178,9 @@ impl Core {
                     // One at a time, which bounds their memory and leaves a helper free for the disk.
                     let _turn = self.long_validation.lock().await;
                     let now_ms = self.executor.wall_clock_ms();
-                    let validated =
-                        off_core(move || validate(batch.records, &rules, now_ms)).await?;
+                    let (payer, work) =
+                        (billing::payer(), move || validate(batch.records, &rules, now_ms));
+                    let validated = off_core(move || billing::billed_call(payer, work)).await?;
                     log.room().await;
                     validated
                 }

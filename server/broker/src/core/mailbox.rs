@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::Core;
 use super::appends::{Append, AppendFailure, AppendJob, Appended};
+use super::{Core, billing};
 use crate::budget::Charge;
 use crate::listener::ConnectionId;
 use crate::runtime::yield_if_needed;
@@ -44,7 +44,10 @@ impl Mailbox {
         work: impl AsyncFnOnce(Rc<Core>) -> T + Send + 'static,
     ) -> oneshot::Receiver<T> {
         let (reply, answer) = oneshot::channel();
-        self.tell(async move |core| drop(reply.send(work(core).await)));
+        let payer = billing::payer();
+        self.tell(async move |core| {
+            drop(reply.send(billing::billed(move || payer.clone(), work(core)).await));
+        });
         answer
     }
 
@@ -57,7 +60,8 @@ impl Mailbox {
         memory: Arc<Charge>,
     ) -> oneshot::Receiver<Vec<Result<Appended, AppendFailure>>> {
         let (reply, answer) = oneshot::channel();
-        drop(self.0.send(Message::Append(connection, AppendJob { batches, memory, reply })));
+        let job = AppendJob { batches, memory, payer: billing::payer(), reply };
+        drop(self.0.send(Message::Append(connection, job)));
         answer
     }
 

@@ -1,6 +1,7 @@
 //! One core: a pinned thread that alone touches its partitions and its connections.
 
 mod appends;
+pub(crate) mod billing;
 mod coordinators;
 mod false_starts;
 mod mailbox;

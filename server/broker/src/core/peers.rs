@@ -1,7 +1,6 @@
 //! Gives replication its sockets and its way to the controller.
 
 use std::io::{self, IoSlice};
-use std::net::TcpStream;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +14,9 @@ use skidway_storage::PartitionId;
 use super::{Core, CoreId};
 use crate::listener::Admission;
 use crate::node::Node;
-use crate::runtime::{Executor, Socket, yield_if_needed};
+use crate::runtime::{Executor, yield_if_needed};
+use crate::security::{self, Called};
+use crate::transport::{Detached, Transport};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -33,10 +34,10 @@ pub(super) fn start_replicator(node: &Arc<Node>, executor: &Executor) -> Rc<Repl
 
 impl Core {
     /// Moves a follower's socket to the core that it has named, so that its records cross none.
-    pub(crate) fn hand_over(&self, hello: Hello, stream: TcpStream, admission: Admission) {
+    pub(crate) fn hand_over(&self, hello: Hello, socket: Detached, admission: Admission) {
         let owner = CoreId(self.replicator.core_for(&hello) % self.node.cores.len());
         self.mailbox(owner).tell(async move |core| {
-            let feed = core.replicator.clone().serve(hello, Box::new(Socket::new(stream)));
+            let feed = core.replicator.clone().serve(hello, Box::new(Transport::new(socket)));
             let stop = async {
                 core.stopping().await;
                 Ok(())
@@ -61,14 +62,25 @@ impl Host for Peers {
         let Some(Endpoint { host, port }) = broker.endpoints.get(listener).cloned() else {
             return Err(io::Error::other(format!("it has no listener named {listener}")));
         };
-        // On the main thread, where looking up a name holds up no core.
-        let connected = self.0.main_thread.spawn(async move {
-            let connect = tokio::net::TcpStream::connect((host, port));
-            let stream = tokio::time::timeout(CONNECT_TIMEOUT, connect).await??;
-            stream.set_nodelay(true)?;
-            stream.into_std()
-        });
-        Ok(Box::new(Socket::new(connected.await??)))
+        // On the main thread, where looking up a name or logging in holds up no core.
+        let listener = self.0.settings.security.listeners[listener].clone();
+        let connect = async move {
+            let socket = tokio::net::TcpStream::connect((&*host, port)).await?;
+            socket.set_nodelay(true)?;
+            let (socket, tls) = match security::call(&listener, socket, &host).await? {
+                Called::Plain(socket) => (socket, None),
+                Called::Tls(stream) => {
+                    let (socket, tls) = stream.into_inner();
+                    (socket, Some(Box::new(tls.into())))
+                }
+            };
+            socket.into_std().map(|stream| Detached { stream, tls })
+        };
+        let connected = self
+            .0
+            .main_thread
+            .spawn(async { tokio::time::timeout(CONNECT_TIMEOUT, connect).await });
+        Ok(Box::new(Transport::new(connected.await???)))
     }
 
     async fn submit(&self, errand: Errand) {
@@ -94,7 +106,7 @@ impl Host for Peers {
 }
 
 #[async_trait(?Send)]
-impl Wire for Socket {
+impl Wire for Transport {
     async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         yield_if_needed().await;
         Self::read(self, buffer).await

@@ -10,11 +10,11 @@ mod deadlines;
 mod slices;
 
 use std::cell::RefCell;
-use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::pin::Pin;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -25,7 +25,7 @@ use glommio::{
 };
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
-use rustix::net::{RecvFlags, recv};
+use rustix::net::{RecvFlags, Shutdown, recv, shutdown};
 use skidway_storage::Runtime;
 
 use self::deadlines::Deadlines;
@@ -132,8 +132,8 @@ impl Socket {
         self.with_descriptor(|socket| socket.try_clone_to_owned()).map(Into::into)
     }
 
-    pub(crate) async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        poll_fn(|cx| Pin::new(&mut *self.0.borrow_mut()).poll_read(cx, buffer)).await
+    pub(crate) fn poll_read(&self, cx: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut *self.0.borrow_mut()).poll_read(cx, buffer)
     }
 
     /// Appends what has arrived, up to `out`'s capacity. Zero may mean nothing yet, or the end.
@@ -145,8 +145,16 @@ impl Socket {
         }
     }
 
-    pub(crate) async fn write(&self, pieces: &[IoSlice<'_>]) -> io::Result<usize> {
-        poll_fn(|cx| Pin::new(&mut *self.0.borrow_mut()).poll_write_vectored(cx, pieces)).await
+    pub(crate) fn poll_write(
+        &self,
+        cx: &mut Context,
+        pieces: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut *self.0.borrow_mut()).poll_write_vectored(cx, pieces)
+    }
+
+    pub(crate) fn end_writing(&self) {
+        self.with_descriptor(|socket| shutdown(socket, Shutdown::Write).ok());
     }
 
     fn with_descriptor<T>(&self, call: impl FnOnce(BorrowedFd<'_>) -> T) -> T {

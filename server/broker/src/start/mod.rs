@@ -28,6 +28,7 @@ use self::recover::recover;
 use crate::listener::{self, Census};
 use crate::node::{Node, Phase};
 use crate::reconcile::{Errand, Reconciler};
+use crate::security::Security;
 use crate::{Error, Loggers, http, huge_pages};
 
 /// Where the broker listens.
@@ -57,6 +58,7 @@ pub fn run(
     let cpus = capacity::cpus(&settings)?;
     let capacity = Capacity::claim(&settings, cpus.len())?;
     let waiting = Waiting::spawn(&cpus, capacity)?;
+    let security = Security::start(&settings)?;
 
     let (stop, listeners, http) = runtime.block_on(async {
         let listeners = settings.listeners.iter().map(|listener| bind(listener, &settings));
@@ -68,7 +70,8 @@ pub fn run(
 
     let node_id = NodeId(settings.node_id);
     let mut dirs = LogDirs::open(&settings.log_dirs, node_id)?;
-    let quorum = match runtime.block_on(quorum::join(&settings, &mut dirs, stop.clone())) {
+    let quorum = match runtime.block_on(quorum::join(&settings, &security, &mut dirs, stop.clone()))
+    {
         Ok(quorum) => quorum,
         Err(error) => return quorum::stopped(Err(error)),
     };
@@ -76,7 +79,7 @@ pub fn run(
     let census = Census::new(cpus.len(), capacity.connections, settings.max_connections_per_ip);
     let (main_thread, (errands, queued)) = (runtime.handle().clone(), mpsc::unbounded_channel());
     let cores = waiting.start(capacity, |cores| {
-        Node::new(settings, loggers, quorum.clone(), cores, main_thread, errands)
+        Node::new(settings, loggers, security.clone(), quorum.clone(), cores, main_thread, errands)
     });
     let served = runtime.block_on(async {
         let node = cores.node();
@@ -92,6 +95,7 @@ pub fn run(
         quorum.hand_over().await;
         cores.close_shards().await
     });
+    security.audit.flush();
     cores.exit()?;
     quorum.shutdown()?;
     quorum::stopped(served)

@@ -14,6 +14,7 @@ use tokio::sync::watch;
 
 use super::log_dirs::LogDirs;
 use super::{address_of, stop_signal};
+use crate::security::Security;
 use crate::{Error, http, listener};
 
 /// Where a node that is only a controller listens.
@@ -26,10 +27,11 @@ pub struct ControllerAddresses {
 /// Waits for the cluster, or for `stop`, then marks the directories as that cluster's.
 pub(super) async fn join(
     settings: &Settings,
+    security: &Arc<Security>,
     dirs: &mut LogDirs,
     stop: impl Future<Output = ()>,
 ) -> Result<Quorum, Error> {
-    join_as(role(settings)?.0, settings, dirs, stop).await
+    join_as(role(settings)?.0, settings, security, dirs, stop).await
 }
 
 /// Registers the broker, or gives up at `stop`, and keeps it alive from then on.
@@ -52,6 +54,7 @@ pub fn run_controller(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime =
         runtime.map_err(|cause| Error::System("start the main thread's runtime", cause))?;
+    let security = Security::start(settings)?;
     let served = runtime.block_on(async {
         let stop = stop_signal()?.shared();
         let (role, controller) = role(settings)?;
@@ -63,10 +66,14 @@ pub fn run_controller(
             true => (StatusCode::OK, "ready\n"),
             false => (StatusCode::SERVICE_UNAVAILABLE, "not voting\n"),
         });
-        tokio::spawn(http::serve_routes(Router::new().route("/ready", ready), socket));
+        tokio::spawn(http::serve_routes(
+            Router::new().route("/ready", ready),
+            security.clone(),
+            socket,
+        ));
 
         let mut dirs = LogDirs::open(&settings.log_dirs, NodeId(settings.node_id))?;
-        let quorum = join_as(role, settings, &mut dirs, stop.clone()).await?;
+        let quorum = join_as(role, settings, &security, &mut dirs, stop.clone()).await?;
         is_ready.send_replace(true);
         tracing::info!(%controller, %http, "serving as a controller");
         on_ready(ControllerAddresses { controller, http });
@@ -77,6 +84,7 @@ pub fn run_controller(
         quorum.hand_over().await;
         Ok(quorum.shutdown()?)
     });
+    security.audit.flush();
     stopped(served)
 }
 
@@ -94,6 +102,7 @@ pub(super) fn stopped(outcome: Result<(), Error>) -> Result<(), Error> {
 async fn join_as(
     role: Role,
     settings: &Settings,
+    security: &Arc<Security>,
     dirs: &mut LogDirs,
     stop: impl Future<Output = ()>,
 ) -> Result<Quorum, Error> {
@@ -105,6 +114,7 @@ async fn join_as(
         role,
         voters: cluster.voters.iter().map(|(&id, at)| (NodeId(id), at.to_string())).collect(),
         bootstrap_servers: cluster.bootstrap_servers.iter().map(Address::to_string).collect(),
+        transport: security.clone(),
         timing: Timing {
             heartbeat: cluster.heartbeat_interval,
             election: cluster.election_timeout,

@@ -1,5 +1,6 @@
 //! The commands that are clients of a cluster, be it Skidway's or Kafka's.
 
+mod acl;
 mod cluster;
 mod consume;
 mod group;
@@ -24,6 +25,8 @@ pub(crate) enum Command {
     Group(group::Arguments),
     /// Show a cluster's health, even out its replicas, or empty one of its brokers
     Cluster(cluster::Arguments),
+    /// Add, remove or list ACLs
+    Acl(Box<acl::Arguments>),
     /// Send each line of standard input as a record
     Produce(produce::Arguments),
     /// Print a topic's records
@@ -38,6 +41,7 @@ impl Command {
             Self::Topic(arguments) => arguments.run(),
             Self::Group(arguments) => arguments.run(),
             Self::Cluster(arguments) => arguments.run(),
+            Self::Acl(arguments) => arguments.run(),
             Self::Produce(arguments) => arguments.run(),
             Self::Consume(arguments) => arguments.run(),
             Self::Completions { shell } => {

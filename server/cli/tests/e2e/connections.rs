@@ -16,7 +16,7 @@ fn served_clients(broker: &Broker, count: usize) -> Vec<Client> {
 }
 
 /// Connects from another of this machine's loopback addresses.
-fn neighbour_of(broker: &Broker) -> Client {
+pub(crate) fn neighbour_of(broker: &Broker) -> Client {
     let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
     net::bind(&socket, &SocketAddr::from((Ipv4Addr::new(127, 0, 0, 2), 0))).unwrap();
     net::connect(&socket, &broker.address()).unwrap();

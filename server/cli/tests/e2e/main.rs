@@ -3,6 +3,7 @@
 //! Each module but [`rig`] covers one subject, and each test starts brokers of its own. Random
 //! tests print their seed, and `SKIDWAY_SEED` repeats it.
 
+mod acls;
 mod backpressure;
 mod bad_input;
 mod commands;
@@ -30,10 +31,12 @@ mod pipelining;
 mod process;
 mod produce;
 mod quorum;
+mod quotas;
 mod refusals;
 mod replication;
 mod retention;
 mod rig;
+mod security;
 mod segments;
 mod settings;
 mod topics;

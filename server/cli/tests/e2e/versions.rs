@@ -87,6 +87,12 @@ fn exactly_the_working_apis_are_advertised_in_whole_ranges() {
         whole::<messages::DescribeTransactionsRequest>(),
         whole::<messages::ListTransactionsRequest>(),
         whole::<messages::DescribeAclsRequest>(),
+        whole::<messages::SaslHandshakeRequest>(),
+        whole::<messages::SaslAuthenticateRequest>(),
+        whole::<messages::CreateAclsRequest>(),
+        whole::<messages::DeleteAclsRequest>(),
+        whole::<messages::AlterClientQuotasRequest>(),
+        whole::<messages::AlterUserScramCredentialsRequest>(),
         whole::<messages::DescribeClientQuotasRequest>(),
         whole::<messages::DescribeUserScramCredentialsRequest>(),
     ]);

@@ -88,6 +88,10 @@ fn meaning(code: ResponseError) -> &'static str {
         GroupIdNotFound => "there is no such group",
         NonEmptyGroup => "the group still has members",
         InconsistentGroupProtocol => "the group's members do not all offer the range assignor",
+        TopicAuthorizationFailed
+        | GroupAuthorizationFailed
+        | ClusterAuthorizationFailed
+        | TransactionalIdAuthorizationFailed => "no ACL allows it",
         _ => "the broker refused",
     }
 }

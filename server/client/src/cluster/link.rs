@@ -1,8 +1,7 @@
 //! A connection to one broker, and the versions that both sides speak.
 
-use std::io;
-use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kafka_protocol::messages::api_versions_response::ApiVersion;
@@ -10,9 +9,7 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::Request;
 
 use super::{Failure, Stop, check};
-use crate::{Connection, Error, Pending};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::{ClientSecurity, Connection, Error, Pending};
 
 /// A request that this client builds in one shape, which suits each of these versions.
 pub(crate) trait Spoken: Request {
@@ -70,10 +67,14 @@ pub(super) struct Link {
 
 impl Link {
     /// `timeout` bounds each later send and receive too.
-    pub(super) fn open(address: &str, timeout: Duration, stop: &Stop) -> Result<Self, Failure> {
+    pub(super) fn open(
+        address: &str,
+        security: &Arc<ClientSecurity>,
+        timeout: Duration,
+        stop: &Stop,
+    ) -> Result<Self, Failure> {
         let failed = |error| Failure::at(address, error);
-        let mut connection = connect(address, timeout.min(CONNECT_TIMEOUT)).map_err(failed)?;
-        connection.set_timeout(timeout);
+        let mut connection = Connection::open(address, security, timeout).map_err(failed)?;
         let pending = connection.send(0, &ApiVersionsRequest::default()).map_err(failed)?;
 
         let mut link = Self { address: address.to_owned(), connection, served: vec![], timeout };
@@ -86,7 +87,9 @@ impl Link {
     pub(super) fn send<R: Spoken>(&mut self, request: &R) -> Result<Pending<R>, Failure> {
         let unsupported = || Failure::Unsupported { address: self.address.clone(), api: R::API };
         let version = self.newest_shared::<R>().ok_or_else(unsupported)?;
-        self.connection.send(version, request).map_err(|error| Failure::at(&self.address, error))
+        let sent =
+            self.connection.renew_session().and_then(|()| self.connection.send(version, request));
+        sent.map_err(|error| Failure::at(&self.address, error))
     }
 
     /// `hold` is how long the broker may rightly keep the request before it answers.
@@ -111,15 +114,4 @@ impl Link {
         let served = self.served.iter().find(|api| api.api_key == R::KEY)?;
         R::SPOKEN.rev().find(|version| (served.min_version..=served.max_version).contains(version))
     }
-}
-
-fn connect(address: &str, timeout: Duration) -> Result<Connection, Error> {
-    let mut last_error = io::Error::other("the name has no address");
-    for resolved in address.to_socket_addrs()? {
-        match TcpStream::connect_timeout(&resolved, timeout) {
-            Ok(stream) => return Connection::over(stream),
-            Err(error) => last_error = error,
-        }
-    }
-    Err(last_error.into())
 }

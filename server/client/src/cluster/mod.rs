@@ -4,6 +4,7 @@
 //! otherwise. Each such failure forgets where leaders and coordinators were, so that the next
 //! attempt looks again.
 
+pub mod acls;
 mod admin;
 mod failure;
 mod leaders;
@@ -33,8 +34,8 @@ pub use self::metadata::{PartitionInfo, TopicInfo};
 pub use self::moves::Reassignment;
 pub use self::patience::{Backoff, Stop};
 pub use self::records::{Fetched, Isolation, ProducerId};
-use crate::Pending;
 use crate::request::text;
+use crate::{ClientSecurity, Pending};
 
 /// Kafka's `request.timeout.ms`. A silent broker must leave time to try another.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,6 +43,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Debug)]
 pub struct Cluster {
     bootstrap: Vec<String>,
+    security: Arc<ClientSecurity>,
     timeout: Duration,
     stop: Stop,
     /// By address. None has a response outstanding between operations.
@@ -55,10 +57,20 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Fails at once if no `host:port` answers: a wrong address is likelier than an outage.
+    /// To PLAINTEXT listeners.
     pub fn connect(bootstrap: &[String], timeout: Duration) -> Result<Self, Failure> {
+        Self::open(bootstrap, Arc::default(), timeout)
+    }
+
+    /// Fails at once if no `host:port` answers: a wrong address is likelier than an outage.
+    pub fn open(
+        bootstrap: &[String],
+        security: Arc<ClientSecurity>,
+        timeout: Duration,
+    ) -> Result<Self, Failure> {
         let mut cluster = Self {
             bootstrap: bootstrap.to_vec(),
+            security,
             timeout,
             stop: Stop::default(),
             links: HashMap::new(),
@@ -168,7 +180,7 @@ impl Cluster {
     fn send<R: Spoken>(&mut self, address: &str, request: &R) -> Result<Sent<R>, Failure> {
         let mut link = match self.links.remove(address) {
             Some(link) => link,
-            None => Link::open(address, self.request_timeout(), &self.stop)?,
+            None => Link::open(address, &self.security, self.request_timeout(), &self.stop)?,
         };
         Ok(Sent { pending: link.send(request)?, link })
     }

@@ -1,5 +1,6 @@
 //! The controller's decisions. Error codes are those of Kafka 4.4, except where a test says not.
 
+mod acls;
 mod alter_settings;
 mod controller;
 mod create_partitions;
@@ -17,4 +18,5 @@ mod racks;
 mod reassignment;
 mod replay;
 mod restarts;
+mod tenants;
 mod transcript;

@@ -1,6 +1,7 @@
 //! A scenario's connection to one broker, which notes the answers to compare.
 
-use std::net::SocketAddr;
+use std::mem;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use kafka_protocol::messages::{
     ApiVersionsRequest, FindCoordinatorRequest, GroupId, OffsetFetchRequest, ProducerId,
 };
 use kafka_protocol::protocol::{Message, Request, StrBytes};
+use rustix::net::{self, AddressFamily, SocketType};
 use skidway_bench::{topic, wait};
 use skidway_client::{Connection, Error, Pending, Topic, request};
 use uuid::Uuid;
@@ -43,6 +45,8 @@ impl<R: Request> Parked<R> {
 
 pub(crate) struct Probe {
     address: SocketAddr,
+    /// The address that its connections come from.
+    source: Ipv4Addr,
     connection: Connection,
     context: Context,
     transcript: Transcript,
@@ -54,6 +58,7 @@ impl Probe {
         let prefix = format!("{}.", scenario.name.replace("::", "."));
         let mut probe = Self {
             address,
+            source: Ipv4Addr::LOCALHOST,
             connection: Connection::connect(address)?,
             context: Context { port: address.port(), prefix, ..Context::default() },
             transcript: Transcript::default(),
@@ -253,7 +258,42 @@ impl Probe {
 
     /// A second connection to the same broker.
     pub(crate) fn connect(&self) -> Result<Connection> {
-        Ok(Connection::connect(self.address)?)
+        if self.source == Ipv4Addr::LOCALHOST {
+            return Ok(Connection::connect(self.address)?);
+        }
+        let socket = net::socket_with(
+            AddressFamily::INET,
+            SocketType::STREAM,
+            net::SocketFlags::CLOEXEC,
+            None,
+        )?;
+        net::bind(&socket, &SocketAddr::from((self.source, 0)))?;
+        net::connect(&socket, &self.address)?;
+        Ok(Connection::over(TcpStream::from(socket))?)
+    }
+
+    /// Goes on over a new connection, from this loopback address.
+    pub(crate) fn come_from(&mut self, source: Ipv4Addr) -> Result<()> {
+        self.source = source;
+        self.connection = self.connect()?;
+        Ok(())
+    }
+
+    /// The same for some steps, after which it takes up its open connection again.
+    pub(crate) fn meanwhile_from(
+        &mut self,
+        source: Ipv4Addr,
+        steps: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let (source, other) = (mem::replace(&mut self.source, source), self.connect()?);
+        let connection = mem::replace(&mut self.connection, other);
+        steps(self)?;
+        (self.source, self.connection) = (source, connection);
+        Ok(())
+    }
+
+    pub(crate) fn last_answer(&self) -> &str {
+        self.transcript.steps.last().map_or("", |step| &step.answer)
     }
 
     pub(crate) fn note(&mut self, label: &str, version: i16, value: &impl Show) {

@@ -1,5 +1,6 @@
 //! Kafka's own command-line tools, checked by what they print and by what they change.
 
+mod acls;
 mod cluster;
 mod configs;
 mod groups;
@@ -22,6 +23,7 @@ type Check = fn(&Tools<'_>) -> Result<()>;
 
 const CHECKS: &[(&str, Check)] = &[
     ("topics", topics::manages_a_topic),
+    ("acls", acls::adds_lists_and_removes),
     ("log_dirs", topics::sizes_partitions),
     ("configs::topic", configs::of_a_topic),
     ("configs::broker", |tools| tools.on_own_broker(configs::of_a_broker)),

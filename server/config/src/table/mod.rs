@@ -6,7 +6,9 @@ mod kafka;
 mod log;
 mod node;
 mod quorum;
+mod quotas;
 mod replication;
+pub(crate) mod security;
 mod transactions;
 
 use std::collections::HashMap;
@@ -77,6 +79,10 @@ pub(crate) static SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| {
         ("Transactions", transactions::settings()),
         ("Cluster", quorum::settings()),
         ("Replication", replication::settings()),
+        ("Security", security::general()),
+        ("TLS", security::tls()),
+        ("SASL", security::sasl()),
+        ("Quotas", quotas::settings()),
         ("Tiered storage", log::elsewhere()),
         ("Refused", node::refused()),
         ("Without effect", kafka::without_effect()),
@@ -111,7 +117,8 @@ pub(crate) fn recognise(key: &str) -> Option<(&'static Setting, bool)> {
     if let Some(setting) = find(&lower).or_else(guessed) {
         return Some((setting, setting.name != key));
     }
-    let covers = |name: &str| name.strip_suffix('*').is_some_and(|prefix| key.starts_with(prefix));
+    let covers =
+        |name: &str| name.strip_suffix('*').is_some_and(|prefix| lower.starts_with(prefix));
     node_settings().find(|setting| covers(setting.name)).map(|family| (family, false))
 }
 
@@ -171,7 +178,7 @@ impl Setting {
         self.stands_in.map_or(self.name, |other| other.name)
     }
 
-    fn new(name: &'static str, kind: impl Into<Kind>) -> Self {
+    pub(crate) fn new(name: &'static str, kind: impl Into<Kind>) -> Self {
         Self {
             name,
             kind: kind.into(),

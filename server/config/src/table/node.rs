@@ -1,7 +1,8 @@
 //! Rows for the node itself: who it is, where it listens and what it may use.
 
+use super::security::PROTOCOL;
 use super::{Setting, Support};
-use crate::address::{self, Address, Endpoint, PROTOCOLS};
+use crate::address::{self, Address, Endpoint};
 use crate::kind::{Form, GIB, INT, KIB, Kind, LONG, MIB};
 
 pub(super) const ADDRESS: Kind =
@@ -48,13 +49,10 @@ pub(super) fn network() -> Vec<Setting> {
             "What clients are told to connect to; by default what each listener is bound to. \
              No host means this machine's name, and port 0 the bound port.",
         ),
-        Setting::new("listener.security.protocol.map", Kind::List(&MAPPING)).about(
-            "The protocol of each listener that is not named after one. \
-             Every listener in use must be PLAINTEXT.",
-        ),
-        Setting::new("security.inter.broker.protocol", Kind::Choice(PROTOCOLS))
+        Setting::new("listener.security.protocol.map", Kind::List(&MAPPING)).about("The protocol of each listener that is not named after one."),
+        Setting::new("security.inter.broker.protocol", PROTOCOL)
             .default("PLAINTEXT")
-            .about("Must be PLAINTEXT."),
+            .about("Chooses the listener that brokers use among themselves, if `inter.broker.listener.name` does not."),
         Setting::new("skidway.http.listener", ADDRESS)
             .default("127.0.0.1:9404")
             .about("Where HTTP, and so `/metrics`, is served. Port 0 means a free port."),
@@ -131,14 +129,8 @@ pub(super) fn resources() -> Vec<Setting> {
 
 /// Ignoring these would start a broker that is not the one the operator asked for.
 pub(super) fn refused() -> Vec<Setting> {
-    vec![
-        Setting::new("zookeeper.connect", Kind::Text).unlisted().support(Support::Refused(
-            "Skidway does not use ZooKeeper, and would start a new, empty cluster. \
+    vec![Setting::new("zookeeper.connect", Kind::Text).unlisted().support(Support::Refused(
+        "Skidway does not use ZooKeeper, and would start a new, empty cluster. \
              Set `controller.quorum.voters` instead, or remove the line for a single node.",
-        )),
-        Setting::new("authorizer.class.name", Kind::Text).default("").support(Support::Refused(
-            "Skidway has no authorizer yet, so every client could do everything. \
-             Remove the line to accept that.",
-        )),
-    ]
+    ))]
 }

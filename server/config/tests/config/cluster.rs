@@ -30,7 +30,7 @@ fn a_kraft_file_in_combined_mode_loads_with_no_unknown_key() {
     let summary = "Node 1 keeps its data in /var/lib/kafka.\n\
                    PLAINTEXT listens on 0.0.0.0:9092, advertised as localhost:9092.\n\
                    CONTROLLER listens on 0.0.0.0:9093, advertised as localhost:9093.";
-    assert!(output.ends_with(summary) && !output.contains("Unknown"), "{output}");
+    assert!(output.contains(summary) && !output.contains("Unknown"), "{output}");
 }
 
 #[test]
@@ -144,8 +144,8 @@ fn security_that_cannot_be_honoured_is_refused() {
         ("listeners=SASL_SSL://:9092,CONTROLLER://:9093", "SASL_SSL uses SASL_SSL"),
         ("listener.security.protocol.map=PLAINTEXT:SSL,CONTROLLER:PLAINTEXT", "PLAINTEXT uses SSL"),
         ("listener.security.protocol.map=CONTROLLER:SASL_PLAINTEXT", "uses SASL_PLAINTEXT"),
-        ("security.inter.broker.protocol=ssl", "no TLS or SASL"),
-        ("authorizer.class.name=com.example.Authorizer", "no authorizer"),
+        ("security.inter.broker.protocol=ssl", "listener PLAINTEXT, which is PLAINTEXT"),
+        ("authorizer.class.name=com.example.Authorizer", "cannot run a Java class"),
     ] {
         let given = combined_mode().flag("advertised.listeners=").flag(flag);
         assert_lines(given.problems(), &[reason]);

@@ -120,8 +120,9 @@ fn one_run_finds_every_problem_and_every_misspelt_key() {
 the settings cannot be used
 error    server.properties:2: message.max.bytes=1O48576: Expected a size in bytes from 0 to \
 2147483647.
-error    server.properties:3: listeners=SSL://:9093: Listener SSL uses SSL, and Skidway has no \
-TLS or SASL yet. Remove it, or make it PLAINTEXT to accept that.
+error    server.properties:3: listeners=SSL://:9093: Listener SSL uses SSL, and \
+`listener.name.ssl.ssl.keystore.location` is not set. TLS needs a key and its certificate. Set this \
+to a JKS, PKCS12 or PEM file.
 error    KAFKA_DELETE_TOPIC_ENABLE: delete.topic.enable=yes: Expected true or false.
 warning  server.properties:1: num.partitons: Unknown setting, ignored. Did you mean \
 `num.partitions`?"

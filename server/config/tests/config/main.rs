@@ -10,6 +10,7 @@ mod random;
 mod reference;
 mod replication;
 mod secrets;
+mod security;
 mod toml;
 mod topics;
 mod values;

@@ -65,7 +65,7 @@ fn a_directory_may_be_listed_once() {
 #[test]
 fn a_placeholder_does_not_become_a_directorys_name() {
     assert_lines(flags(&["log.dirs=${env:DATA}"]).problems(), &["Placeholders are not expanded"]);
-    assert_lines(flags(&["ssl.keystore.location=${env:KEYS}"]).warnings(), &["No effect"]);
+    assert_lines(flags(&["ssl.provider=${env:NAME}"]).warnings(), &["No effect"]);
 }
 
 #[test]

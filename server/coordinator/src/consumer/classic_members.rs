@@ -145,7 +145,7 @@ pub(super) fn profile_of(join: Join, image: &Image) -> Option<(Profile, Partitio
         rack_id: said.rack_id,
         client_id: join.client_id,
         client_host: join.client_host,
-        subscription: Subscription { names: Arc::new(said.topics), pattern: Text::default() },
+        subscription: Subscription { names: Arc::new(said.topics), ..Subscription::default() },
         rebalance_timeout_ms: join.rebalance_timeout_ms,
         assignor: None,
         classic: Some(Arc::new(classic)),

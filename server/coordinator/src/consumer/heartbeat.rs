@@ -12,7 +12,7 @@ use super::interest::MAX_PATTERNS;
 use super::member::{Holding, Member, Profile, Subscription};
 use crate::Pattern;
 use crate::turn::Turn;
-use crate::{Error, MAX_GROUP_BYTES, MemberRef, Partitions, Text};
+use crate::{Error, MAX_GROUP_BYTES, MemberRef, Partitions, Text, Viewer};
 
 const JOINING: i32 = 0;
 const LEAVING: i32 = -1;
@@ -33,6 +33,8 @@ pub struct Heartbeat {
     pub rebalance_timeout_ms: Option<i32>,
     pub topics: Option<BTreeSet<Text>>,
     pub pattern: Option<Text>,
+    /// Given each time. `None` sees every topic.
+    pub viewer: Option<Viewer>,
     pub assignor: Option<Text>,
     pub owned: Option<Partitions>,
 }
@@ -137,6 +139,7 @@ impl ConsumerGroup {
 
         let member = known.as_ref().map(|id| &self.members[id]);
         let old = member.map(|member| member.profile.clone()).unwrap_or_default();
+        let pattern = beat.pattern.unwrap_or(old.subscription.pattern);
         let profile = Profile {
             instance_id: beat.member.instance_id.or(old.instance_id),
             rack_id: beat.rack_id.or(old.rack_id),
@@ -144,7 +147,8 @@ impl ConsumerGroup {
             client_host: beat.client_host,
             subscription: Subscription {
                 names: beat.topics.map_or(old.subscription.names, Arc::new),
-                pattern: beat.pattern.unwrap_or(old.subscription.pattern),
+                viewer: beat.viewer.filter(|_| !pattern.is_empty()),
+                pattern,
             },
             rebalance_timeout_ms: beat.rebalance_timeout_ms.unwrap_or(old.rebalance_timeout_ms),
             assignor: beat.assignor.or(old.assignor),

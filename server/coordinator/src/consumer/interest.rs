@@ -21,6 +21,8 @@ pub(super) const MAX_PATTERNS: usize = 64;
 pub(super) struct Interest {
     names: Tally,
     patterns: Tally,
+    /// How many subscriptions have one.
+    viewers: usize,
     /// What each pattern matches in `image`. A new one has no entry until the next `follow`.
     matches: BTreeMap<Text, BTreeSet<Text>>,
     /// Empty while nothing is subscribed to, so that an idle group keeps no old image alive.
@@ -33,12 +35,14 @@ impl Interest {
     pub(super) fn add(&mut self, subscription: &Subscription) {
         self.names.add(subscription.names.iter());
         self.patterns.add(Some(&subscription.pattern).filter(|source| !source.is_empty()));
+        self.viewers += usize::from(subscription.viewer.is_some());
         self.fingerprint = None;
     }
 
     pub(super) fn remove(&mut self, subscription: &Subscription) {
         self.names.remove(subscription.names.iter());
         self.patterns.remove([&subscription.pattern]);
+        self.viewers -= usize::from(subscription.viewer.is_some());
         self.fingerprint = None;
     }
 
@@ -58,14 +62,17 @@ impl Interest {
         self.names.count(topic) > 0 || self.matches.values().any(|names| names.contains(topic))
     }
 
-    /// It changes when a subscribed topic is created, grown or deleted. It is 0 for no topics.
+    /// It changes when a subscribed topic is created, grown or deleted, and with the ACLs if they
+    /// may hide one. It is 0 for no topics.
     pub(super) fn fingerprint(&self) -> i64 {
         self.fingerprint.expect("the caller has followed the image")
     }
 
-    /// Those of one subscription that exist.
+    /// Those of one subscription that exist, and that its member may know of.
     pub(super) fn topics_of(&self, subscription: &Subscription) -> Vec<Topic> {
         let matched = self.matches.get(&subscription.pattern).into_iter().flatten();
+        let viewer = subscription.viewer.as_ref();
+        let matched = matched.filter(|name| viewer.is_none_or(|it| it.sees(&self.image, name)));
         self.existing(subscription.names.iter().chain(matched))
     }
 
@@ -88,6 +95,9 @@ impl Interest {
         for (id, size) in &topics {
             hasher.write(id.as_bytes());
             hasher.write(&size.to_be_bytes());
+        }
+        if self.viewers > 0 {
+            hasher.write_u64(image.acls().digest());
         }
         self.fingerprint = Some(if topics.is_empty() { 0 } else { hasher.finish() as i64 });
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::record::ConsumerRecord;
 use crate::turn::Turn;
-use crate::{Error, Partition, Partitions, Protocol, Result, Text};
+use crate::{Error, Partition, Partitions, Protocol, Result, Text, Viewer};
 
 /// What a member, and each name in its profile, takes beside its text.
 const MEMBER_BYTES: usize = 512;
@@ -41,6 +41,8 @@ pub(crate) struct Subscription {
     pub(crate) names: Arc<BTreeSet<Text>>,
     /// Empty for none.
     pub(crate) pattern: Text,
+    /// `None` if there is no pattern, or nothing is hidden from it.
+    pub(crate) viewer: Option<Viewer>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,6 +89,7 @@ impl Profile {
 
     pub(super) fn bytes(&self, id: &str) -> usize {
         let optional = [&self.instance_id, &self.rack_id].into_iter().flatten();
+        let optional = optional.chain(self.subscription.viewer.iter().map(|it| &it.principal));
         let texts =
             optional.chain([&self.client_id, &self.client_host, &self.subscription.pattern]);
         let names = texts.chain(self.subscription.names.iter()).map(|name| name.len());

@@ -18,6 +18,7 @@ mod migration;
 mod roster;
 mod stored;
 mod target;
+mod viewer;
 
 use std::collections::BTreeSet;
 
@@ -28,6 +29,7 @@ use self::member::Member;
 pub(crate) use self::member::{Claims, ClassicProfile, Holding, Profile, Progress, Subscription};
 use self::roster::Roster;
 pub(crate) use self::stored::StoredGroup;
+pub use self::viewer::Viewer;
 use crate::record::ConsumerRecord;
 use crate::turn::Turn;
 use crate::{Caller, Commit, Error, MAX_GROUP_BYTES, MemberRef, Partitions, Result, Text};

@@ -31,13 +31,19 @@ impl ConsumerGroup {
             let instance_id = member.profile.instance_id.as_ref();
             (instance_id.is_none(), instance_id)
         });
-        let mut alike = BTreeMap::<_, Vec<usize>>::new();
+        let mut subscribers = BTreeMap::<_, Vec<usize>>::new();
         for (index, (_, member)) in members.iter().enumerate() {
-            alike.entry(&member.profile.subscription).or_default().push(index);
+            subscribers.entry(&member.profile.subscription).or_default().push(index);
         }
-        let cohorts = Vec::from_iter(alike.into_iter().map(|(subscription, members)| Cohort {
-            members,
-            topics: self.interest.topics_of(subscription),
+        // Members that differ only in who they are, and see the same topics, are alike.
+        let mut alike = BTreeMap::<_, Vec<usize>>::new();
+        for (it, members) in subscribers {
+            let key = (&it.names, &it.pattern, self.interest.topics_of(it));
+            alike.entry(key).or_default().extend(members);
+        }
+        let cohorts = Vec::from_iter(alike.into_iter().map(|((.., topics), mut members)| {
+            members.sort_unstable();
+            Cohort { members, topics }
         }));
         let previous = Vec::from_iter(members.iter().map(|(_, member)| member.target()));
         let targets = assign(self.assignor(turn.settings), &cohorts, &previous);

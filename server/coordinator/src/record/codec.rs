@@ -14,6 +14,8 @@ pub enum Unreadable {
     Length,
     #[error("text in it is not UTF-8")]
     Text,
+    #[error("an address in it is malformed")]
+    Address,
     #[error("it has version {0}, which this release does not know")]
     Version(i16),
     #[error("it has state {0}, which no stored transaction can have")]
@@ -230,7 +232,14 @@ impl Writer {
         self.end_with_all([(tag, value.map(|value| write(&mut field, value).finish()))])
     }
 
-    /// The same for several, each already encoded, by rising tag.
+    /// One of the fields for [`Self::end_with_all`].
+    pub(crate) fn field<T>(value: T, write: impl FnOnce(&mut Self, T)) -> Vec<u8> {
+        let mut field = Self { bytes: Vec::new(), is_flexible: true };
+        write(&mut field, value);
+        field.bytes
+    }
+
+    /// Ends a flexible structure with several tagged fields, each already encoded, by rising tag.
     pub(crate) fn end_with_all<const N: usize>(
         &mut self,
         fields: [(u32, Option<Vec<u8>>); N],

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{Read, Reader, Writer, key};
+use super::{Read, Reader, Unreadable, Writer, key};
 use crate::assign::by_topic;
 use crate::consumer::{Claims, ClassicProfile, Holding, Profile, Progress, Subscription};
-use crate::{Entry, Partitions, Protocol, Text};
+use crate::{Entry, Partitions, Protocol, Text, Viewer};
 
 const EPOCH: i16 = 3;
 const PROFILE: i16 = 5;
@@ -16,9 +16,12 @@ const ASSIGNMENT_EPOCH: i16 = 6;
 const TARGET: i16 = 7;
 const HOLDING: i16 = 8;
 
-/// Each of these values has one version, and no structure in them has a second tagged field.
+/// Each of these values has one version, and no structure in them has a second tagged field
+/// of Kafka's.
 const VERSION: i16 = 0;
 const TAG: u32 = 0;
+/// Skidway's own, in a profile. Other readers skip it.
+const VIEWER_TAG: u32 = 10_000;
 
 /// `None` is a deletion. Text is a member's id.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,20 +91,33 @@ fn write_profile(out: &mut Writer, profile: &Profile) {
         .text(&profile.subscription.pattern)
         .i32(profile.rebalance_timeout_ms)
         .nullable_text(profile.assignor.as_deref())
-        // Kafka takes a missing field for an empty classic profile, so null is spelled out.
-        .end_with(TAG, Some(profile.classic.as_deref()), |out, classic| {
-            out.i8(classic.is_some().into());
-            let Some(classic) = classic else { return out };
-            out.i32(classic.session_timeout_ms)
-                .array(&classic.protocols, |out, own| {
-                    out.text(&own.name).bytes(&own.metadata).end()
-                })
-                .end()
-        });
+        .end_with_all([
+            // Kafka takes a missing field for an empty classic profile, so null is spelled out.
+            (TAG, Some(Writer::field(profile.classic.as_deref(), write_classic))),
+            (
+                VIEWER_TAG,
+                profile.subscription.viewer.as_ref().map(|it| Writer::field(it, write_viewer)),
+            ),
+        ]);
+}
+
+fn write_classic(out: &mut Writer, classic: Option<&ClassicProfile>) {
+    out.i8(classic.is_some().into());
+    if let Some(classic) = classic {
+        out.i32(classic.session_timeout_ms)
+            .array(&classic.protocols, |out, own| out.text(&own.name).bytes(&own.metadata).end())
+            .end();
+    }
+}
+
+fn write_viewer(out: &mut Writer, viewer: &Viewer) {
+    out.text(&viewer.principal)
+        .text(&viewer.address.to_string())
+        .i8(viewer.is_allowed_without_acls.into());
 }
 
 fn read_profile(value: &mut Reader) -> Read<Profile> {
-    Ok(Profile {
+    let mut profile = Profile {
         instance_id: value.nullable_text()?,
         rack_id: value.nullable_text()?,
         client_id: value.text()?,
@@ -109,10 +125,28 @@ fn read_profile(value: &mut Reader) -> Read<Profile> {
         subscription: Subscription {
             names: Arc::new(value.array::<_, BTreeSet<_>>(Reader::text)?),
             pattern: value.nullable_text()?.unwrap_or_default(),
+            viewer: None,
         },
         rebalance_timeout_ms: value.i32()?,
         assignor: value.nullable_text()?,
-        classic: value.end_with(TAG, read_classic)?.flatten().map(Arc::new),
+        classic: None,
+    };
+    value.end(|tag, field| {
+        match tag {
+            TAG => profile.classic = read_classic(field)?.map(Arc::new),
+            VIEWER_TAG => profile.subscription.viewer = Some(read_viewer(field)?),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(profile)
+}
+
+fn read_viewer(value: &mut Reader) -> Read<Viewer> {
+    Ok(Viewer {
+        principal: value.text()?,
+        address: value.str()?.parse().map_err(|_| Unreadable::Address)?,
+        is_allowed_without_acls: value.i8()? != 0,
     })
 }
 

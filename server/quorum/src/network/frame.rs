@@ -42,7 +42,11 @@ where
 }
 
 pub(super) async fn write(stream: &mut (impl AsyncWrite + Unpin), frame: &[u8]) -> io::Result<()> {
-    timeout(TRANSFER_PATIENCE, stream.write_all(frame)).await?
+    let write = async {
+        stream.write_all(frame).await?;
+        stream.flush().await
+    };
+    timeout(TRANSFER_PATIENCE, write).await?
 }
 
 /// Waits `patience` for a frame to begin. Memory is taken as its bytes arrive, and a large frame

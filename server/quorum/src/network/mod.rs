@@ -5,13 +5,16 @@ mod frame;
 mod message;
 mod raft;
 mod server;
+mod transport;
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use futures_lite::future::{block_on, poll_once};
 use skidway_cluster::ClusterId;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 
@@ -19,6 +22,11 @@ use self::message::Envelope;
 pub(crate) use self::message::{Order, Outcome, Refusal, Request, Response};
 pub(crate) use self::raft::RaftLinks;
 pub(crate) use self::server::serve;
+pub(crate) use self::transport::Plaintext;
+pub use self::transport::{Stream, Transport};
+
+/// Buffered, so that its end can be seen without taking a byte.
+type Connection = BufReader<Box<dyn Stream>>;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -41,14 +49,18 @@ pub(crate) enum CallError {
     NoAnswer(io::Error),
 }
 
-#[derive(Default)]
 pub(crate) struct Network {
+    transport: Arc<dyn Transport>,
     /// Once it is known, every request names it, and requests that name another are refused.
     pub(crate) cluster_id: OnceLock<ClusterId>,
-    idle: Mutex<HashMap<String, Vec<(TcpStream, Instant)>>>,
+    idle: Mutex<HashMap<String, Vec<(Connection, Instant)>>>,
 }
 
 impl Network {
+    pub(crate) fn new(transport: Arc<dyn Transport>) -> Self {
+        Self { transport, cluster_id: OnceLock::new(), idle: Mutex::default() }
+    }
+
     /// The answer must begin within `patience`. A call that is dropped closes its connection.
     pub(crate) async fn call(
         &self,
@@ -61,7 +73,7 @@ impl Network {
         let frame = frame::encode(envelope, is_small).await.map_err(|_| CallError::TooLarge)?;
         let mut stream = match self.take_idle(address) {
             Some(stream) => stream,
-            None => connect(address, patience).await.map_err(CallError::NotSent)?,
+            None => self.connect(address, patience).await.map_err(CallError::NotSent)?,
         };
         // A frame that was cut short is never acted on.
         frame::write(&mut stream, &frame).await.map_err(CallError::NotSent)?;
@@ -83,23 +95,22 @@ impl Network {
     }
 
     /// Skips those that the other end has closed: a request on one would have an unknown outcome.
-    fn take_idle(&self, address: &str) -> Option<TcpStream> {
-        let is_open = |stream: &TcpStream| {
-            stream.try_read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
-        };
+    fn take_idle(&self, address: &str) -> Option<Connection> {
+        let is_open = |stream: &mut Connection| block_on(poll_once(stream.fill_buf())).is_none();
         let mut idle = self.idle();
         let streams = idle.get_mut(address)?;
-        streams.retain(|(stream, since)| since.elapsed() < IDLE_LIMIT / 2 && is_open(stream));
+        streams.retain_mut(|(stream, since)| since.elapsed() < IDLE_LIMIT / 2 && is_open(stream));
         streams.pop().map(|(stream, _)| stream)
     }
 
-    fn idle(&self) -> MutexGuard<'_, HashMap<String, Vec<(TcpStream, Instant)>>> {
+    fn idle(&self) -> MutexGuard<'_, HashMap<String, Vec<(Connection, Instant)>>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-async fn connect(address: &str, patience: Duration) -> io::Result<TcpStream> {
-    let stream = timeout(patience.min(CONNECT_PATIENCE), TcpStream::connect(address)).await??;
-    stream.set_nodelay(true)?;
-    Ok(stream)
+    async fn connect(&self, address: &str, patience: Duration) -> io::Result<Connection> {
+        let socket = timeout(patience.min(CONNECT_PATIENCE), TcpStream::connect(address)).await??;
+        socket.set_nodelay(true)?;
+        let stream = timeout(CONNECT_PATIENCE, self.transport.call(socket, address)).await??;
+        Ok(BufReader::new(stream))
+    }
 }

@@ -5,13 +5,13 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
 use super::message::Envelope;
-use super::{IDLE_LIMIT, Refusal, Request, Response, frame, raft};
-use crate::node::Node;
+use super::{Connection, IDLE_LIMIT, Refusal, Request, Response, frame, raft};
+use crate::node::{Node, Seat};
 use crate::{feed, heartbeats, office};
 
 /// Each node keeps about four. Any more wait.
@@ -20,12 +20,14 @@ const MAX_CONNECTIONS: usize = 4096;
 /// An error in `accept` is usually a shortage, which trying again at once would only prolong.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
+const CLOSING: &str = "closing a connection to the controller listener";
+
 pub(crate) async fn serve(node: Arc<Node>, listener: TcpListener) -> Infallible {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let budget = Arc::new(Semaphore::new(frame::MAX_BODY_BYTES));
     loop {
         let slot = slots.clone().acquire_owned().await;
-        let (mut stream, peer) = match listener.accept().await {
+        let (socket, peer) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection on the controller listener");
@@ -35,9 +37,14 @@ pub(crate) async fn serve(node: Arc<Node>, listener: TcpListener) -> Infallible 
         };
         let (node, budget) = (node.clone(), budget.clone());
         tokio::spawn(async move {
+            let mut stream = match admit(&node, socket).await {
+                Ok(stream) => stream,
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return,
+                Err(error) => return tracing::info!(%peer, %error, "{CLOSING}"),
+            };
             let Err(error) = converse(&node, &mut stream, &budget).await;
             if error.kind() == ErrorKind::InvalidData {
-                tracing::info!(%peer, %error, "closing a connection to the controller listener");
+                tracing::info!(%peer, %error, "{CLOSING}");
                 // Its header tells a node of another release which version this one speaks.
                 drop(reply(&mut stream, Err(Refusal::Unreadable)).await);
                 drop(stream.shutdown().await);
@@ -47,26 +54,32 @@ pub(crate) async fn serve(node: Arc<Node>, listener: TcpListener) -> Infallible 
     }
 }
 
+/// Goes by the latest that this node knows of users and their rights, wherever it has that from.
+async fn admit(node: &Node, socket: TcpStream) -> io::Result<Connection> {
+    socket.set_nodelay(true)?;
+    let (told, replayed) = (node.images.borrow().clone(), node.seat.as_ref().map(Seat::image));
+    let image = replayed.filter(|it| it.version() > told.version()).unwrap_or(told);
+    Ok(Connection::new(node.network.transport.admit(socket, &image).await?))
+}
+
 async fn converse(
     node: &Node,
-    stream: &mut TcpStream,
+    stream: &mut Connection,
     budget: &Semaphore,
 ) -> io::Result<Infallible> {
-    stream.set_nodelay(true)?;
     loop {
         let envelope = frame::read(stream, IDLE_LIMIT, Some(budget)).await?;
         // A caller that has given up has closed its end. Nothing then waits on its behalf.
-        let mut byte = [0];
         let answer = tokio::select! {
             biased;
             answer = answer(node, envelope) => answer,
-            Ok(0) | Err(_) = stream.peek(&mut byte) => return Err(ErrorKind::UnexpectedEof.into()),
+            Ok([]) | Err(_) = stream.fill_buf() => return Err(ErrorKind::UnexpectedEof.into()),
         };
         reply(stream, answer).await?;
     }
 }
 
-async fn reply(stream: &mut TcpStream, answer: Result<Response, Refusal>) -> io::Result<()> {
+async fn reply(stream: &mut Connection, answer: Result<Response, Refusal>) -> io::Result<()> {
     let is_small = answer.as_ref().map_or(true, Response::is_small);
     // The request was carried out, so this must not pass for one that could not be read.
     let frame = frame::encode(answer, is_small).await.map_err(io::Error::other)?;

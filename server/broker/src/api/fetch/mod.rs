@@ -26,7 +26,7 @@ use self::session::Session;
 pub(crate) use self::session::{SessionLimits, Sessions};
 use super::leader_hints::{Leader, LeaderHints};
 use super::scatter::by_topic;
-use super::{Call, Outcome};
+use super::{Access, Call, Outcome};
 use crate::budget::{ALLOWANCE_BYTES, Charge};
 use crate::connection::Answer;
 use crate::view::TopicKey;
@@ -36,7 +36,7 @@ const FROM_FOLLOWERS_SINCE: i16 = 11;
 const LEADER_HINTS_SINCE: i16 = 16;
 pub(super) const READ_COMMITTED: i8 = 1;
 
-pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
+pub(super) async fn handle(call: Call<'_>, access: Access<'_>, request: FetchRequest) -> Outcome {
     let limits = &call.core.node.sessions;
     let session = call.connection.sessions.borrow_mut().resume(&request, call.version, limits);
     let mut session = match session {
@@ -48,18 +48,19 @@ pub(super) async fn handle(call: Call<'_>, request: FetchRequest) -> Outcome {
     let min_bytes = usize::try_from(request.min_bytes).unwrap_or(0);
     let may_wait = min_bytes > 0 && request.max_wait_ms > 0;
     let watch = may_wait.then(|| Watch::new(min_bytes as u64));
-    let (mut read, mut memory) = read_within_budget(call, &request, &session, watch.as_ref()).await;
+    let (mut read, mut memory) =
+        read_within_budget(call, &access, &request, &session, watch.as_ref()).await;
     if let Some(watch) = watch.filter(|_| read.is_short_of(min_bytes)) {
         drop((read, memory));
         let time_up = call.core.executor.sleep(Duration::from_millis(request.max_wait_ms as u64));
         watch.wait().or(time_up).or(call.connection.stop_waiting(call.holds_memory)).await;
         started = Instant::now();
-        (read, memory) = read_within_budget(call, &request, &session, None).await;
+        (read, memory) = read_within_budget(call, &access, &request, &session, None).await;
     }
 
     let mut partitions = session.report(read.partitions);
-    // Kafka lists what it does not know last.
-    partitions.sort_by_key(|(_, _, outcome)| outcome.as_ref().is_err_and(is_unknown));
+    // Kafka lists what it does not know, or denies, last.
+    partitions.sort_by_key(|(_, _, outcome)| outcome.as_ref().is_err_and(is_out_of_reach));
     let mut records = Vec::with_capacity(partitions.len());
     let mut hints = LeaderHints::new(call, LEADER_HINTS_SINCE);
     let partitions = partitions.into_iter().map(|(topic, index, outcome)| {
@@ -106,6 +107,7 @@ fn is_from_replica(request: &FetchRequest) -> bool {
 /// and holds nothing meanwhile.
 async fn read_within_budget(
     call: Call<'_>,
+    access: &Access<'_>,
     request: &FetchRequest,
     session: &Session,
     mut watch: Option<&Arc<Watch>>,
@@ -121,7 +123,7 @@ async fn read_within_budget(
     loop {
         let spare = account.spare(wanted);
         let max_bytes = wanted.min(spare.covered().max(memory.covered()).max(ALLOWANCE_BYTES));
-        let read = Read::gather(call.core, session, &reader, max_bytes, watch.take()).await;
+        let read = Read::gather(call.core, access, session, &reader, max_bytes, watch.take()).await;
         drop(spare);
         let bytes = read.bytes;
         if poll_once(account.raise(&mut memory, bytes)).await.is_some() {
@@ -132,8 +134,9 @@ async fn read_within_budget(
     }
 }
 
-fn is_unknown(error: &ResponseError) -> bool {
-    matches!(error, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId)
+fn is_out_of_reach(error: &ResponseError) -> bool {
+    use ResponseError::{TopicAuthorizationFailed, UnknownTopicId, UnknownTopicOrPartition};
+    matches!(error, UnknownTopicOrPartition | UnknownTopicId | TopicAuthorizationFailed)
 }
 
 fn reader(call: Call<'_>, request: &FetchRequest) -> Reader {
@@ -177,7 +180,7 @@ fn describe(
             let partition = PartitionData::default()
                 .with_error_code(call.known_error(error, STORAGE_ERROR_SINCE).code())
                 .with_high_watermark(-1)
-                .with_aborted_transactions(is_unknown(&error).then(Vec::new));
+                .with_aborted_transactions(is_out_of_reach(&error).then(Vec::new));
             (partition, Vec::new())
         }
     }

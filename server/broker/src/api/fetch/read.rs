@@ -6,9 +6,11 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::NodeId;
+use skidway_cluster::acl::Operation;
 use skidway_storage::{Aborted, LeaderEpoch, Limit, Offset, PartitionId, ReadError, Watch};
 
 use super::session::{Session, Wanted};
+use crate::api::Access;
 use crate::api::scatter::scatter;
 use crate::core::{Core, client_error};
 use crate::runtime::yield_if_needed;
@@ -71,18 +73,27 @@ impl Room {
 
 impl Read {
     /// No core knows what the others find, so each reads up to its partitions' share of the limit.
+    ///
+    /// Rights are checked at each reading, so none outlasts its ACL in a session or in a wait.
     pub(super) async fn gather(
         core: &Core,
+        access: &Access<'_>,
         session: &Session,
         reader: &Reader,
         max_bytes: usize,
         watch: Option<&Arc<Watch>>,
     ) -> Self {
         let (view, mut room) = (core.view(), Room { bytes: max_bytes, is_untouched: true });
+        let as_replica = reader.is_replica.then(|| access.check_cluster(Operation::ClusterAction));
+        let routes = |topic| match as_replica {
+            None => access.routes(&view, Operation::Read, topic),
+            Some(Ok(())) => view.routes(topic),
+            Some(Err(_)) => Err(ResponseError::TopicAuthorizationFailed),
+        };
         let mut last_topic = None;
         let questions = session.wanted().map(|(topic, index, wanted)| {
             last_topic.take_if(|(last, _)| *last != topic);
-            let (_, routes) = *last_topic.get_or_insert_with(|| (topic, view.routes(topic)));
+            let (_, routes) = *last_topic.get_or_insert_with(|| (topic, routes(topic)));
             let (owner, id) = routes?.to(index)?;
             match (reader.is_replica, wanted.believed_epoch) {
                 (false, _) => Ok((owner, (id, *wanted))),

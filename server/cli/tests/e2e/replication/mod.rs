@@ -8,6 +8,7 @@ mod failover;
 mod in_sync;
 mod losses;
 mod remote;
+mod secured;
 mod writer;
 
 use bytes::Bytes;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,7 +11,7 @@ use kafka_protocol::ResponseError::NotLeaderOrFollower;
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
 use kafka_protocol::protocol::Request;
-use skidway_client::{Connection, Topic, request};
+use skidway_client::{ClientSecurity, Connection, Topic, request};
 use skidway_harness::Cluster;
 
 use crate::rig::{Client, Outcome, batches, newest, outcome, wait_until};
@@ -22,6 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub(super) struct Remote {
     addresses: BTreeMap<i32, SocketAddr>,
     pub(super) topic: Topic,
+    pub(super) security: Arc<ClientSecurity>,
 }
 
 /// Asks until there is an answer.
@@ -38,7 +40,7 @@ pub(super) fn eventually<T>(condition: &str, mut answer: impl FnMut() -> Option<
 impl Remote {
     pub(super) fn new(cluster: &Cluster, topic: Topic) -> Self {
         let addresses = cluster.ids().into_iter().map(|id| (id, cluster.address(id))).collect();
-        Self { addresses, topic }
+        Self { addresses, topic, security: Arc::default() }
     }
 
     /// One that never asks this node.
@@ -49,8 +51,8 @@ impl Remote {
     }
 
     pub(super) fn ask<R: Request>(&self, node: i32, request: &R) -> Option<R::Response> {
-        let mut connection = Connection::connect(*self.addresses.get(&node)?).ok()?;
-        connection.set_timeout(PATIENCE);
+        let address = self.addresses.get(&node)?.to_string();
+        let mut connection = Connection::open(&address, &self.security, PATIENCE).ok()?;
         connection.call(newest::<R>(), request).ok()
     }
 

@@ -5,6 +5,7 @@ mod client;
 pub(crate) mod files;
 pub(crate) mod http;
 pub(crate) mod procfs;
+pub(crate) mod secure;
 
 use std::process::Command;
 use std::str::FromStr;

@@ -11,7 +11,8 @@ differences! {
         "configs::broker_defaults", "log.roll.jitter.ms": "null" => "\"0\"";
         "configs::broker_defaults", "log.dir": "/tmp/kafka-logs" => "null";
     }
-    "The types of three settings" {
+    "The types of four settings" {
+        "configs::broker_defaults", "max.connections.per.ip.overrides": "2 and" => "7 and";
         "configs::broker_defaults", "listener.security.protocol.map": "2 and" => "7 and";
         "configs::broker_defaults", "sasl.oauthbearer.jwks.endpoint.url": "2 and false" => "9 and true";
         "configs::broker_defaults", "sasl.oauthbearer.token.endpoint.url": "2 and false" => "9 and true";

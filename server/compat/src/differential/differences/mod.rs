@@ -37,6 +37,7 @@ mod cluster;
 mod consumer_groups;
 mod groups;
 mod records;
+mod security;
 mod transactions;
 
 pub(super) fn all() -> impl Iterator<Item = &'static Difference> + Clone {
@@ -48,6 +49,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static Difference> + Clone {
         admin::DIFFERENCES,
         cluster::DIFFERENCES,
         transactions::DIFFERENCES,
+        security::DIFFERENCES,
     ]
     .into_iter()
     .flatten()

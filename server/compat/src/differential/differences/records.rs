@@ -72,6 +72,7 @@ differences! {
         "configs::broker_defaults", "log.preallocate": "\"false\"" => "\"true\"";
         "configs::broker_defaults", "socket.receive.buffer.bytes": "102400" => "-1";
         "configs::broker_defaults", "socket.send.buffer.bytes": "102400" => "-1";
+        "configs::broker_defaults", "sasl.server.max.receive.size": "524288" => "65536";
         "configs::broker_defaults", "offsets.topic.segment.bytes": "104857600" => "1048576";
         "configs::broker_defaults", "transaction.state.log.segment.bytes": "104857600" => "1048576";
     }

@@ -1,16 +1,19 @@
 //! The requests by which tools look at a cluster.
 
 use anyhow::Result;
+use kafka_protocol::messages::create_acls_request::AclCreation;
 use kafka_protocol::messages::describe_client_quotas_request::ComponentData;
 use kafka_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
 use kafka_protocol::messages::describe_topic_partitions_request::{Cursor, TopicRequest};
 use kafka_protocol::messages::describe_user_scram_credentials_request::UserName;
 use kafka_protocol::messages::{
-    DescribeAclsRequest, DescribeClientQuotasRequest, DescribeClusterRequest,
-    DescribeLogDirsRequest, DescribeProducersRequest, DescribeTopicPartitionsRequest,
-    DescribeUserScramCredentialsRequest, ListPartitionReassignmentsRequest,
-    describe_producers_request,
+    CreateAclsRequest, DeleteAclsRequest, DescribeAclsRequest, DescribeClientQuotasRequest,
+    DescribeClusterRequest, DescribeLogDirsRequest, DescribeProducersRequest,
+    DescribeTopicPartitionsRequest, DescribeUserScramCredentialsRequest,
+    ListPartitionReassignmentsRequest, describe_producers_request,
 };
+use skidway_client::cluster::acls::deletion;
+use skidway_security::acl::Filter;
 
 use super::text;
 use crate::batches::{plain, sequenced};
@@ -130,6 +133,16 @@ fn what_there_is_none_of(probe: &mut Probe) -> Result<()> {
         .with_operation(ANY)
         .with_permission_type(ANY);
     probe.ask_all("ACLs", &acls)?;
+    let acl = AclCreation::default()
+        .with_resource_type(2)
+        .with_resource_name(text("t"))
+        .with_principal(text("User:a"))
+        .with_host(text("*"))
+        .with_operation(2)
+        .with_permission_type(3);
+    probe.ask_all("a new ACL", &CreateAclsRequest::default().with_creations(vec![acl]))?;
+    let filters = vec![deletion(&Filter::default())];
+    probe.ask_all("deleting ACLs", &DeleteAclsRequest::default().with_filters(filters))?;
 
     let users = ComponentData::default()
         .with_entity_type(text("user"))

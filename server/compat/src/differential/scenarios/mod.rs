@@ -24,6 +24,7 @@ macro_rules! scenarios {
     };
 }
 
+mod authorization;
 mod batch;
 mod commits;
 mod configs;
@@ -59,6 +60,7 @@ mod transactor;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Scenario> {
     [
+        authorization::SCENARIOS,
         connection::SCENARIOS,
         metadata::SCENARIOS,
         produce::SCENARIOS,

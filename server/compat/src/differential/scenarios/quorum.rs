@@ -10,7 +10,7 @@ use crate::differential::probe::{Probe, versions};
 
 scenarios!(quorum: describing, removing);
 
-fn about(topic: &str, partition: i32) -> DescribeQuorumRequest {
+pub(super) fn about(topic: &str, partition: i32) -> DescribeQuorumRequest {
     let partition = PartitionData::default().with_partition_index(partition);
     let topic = TopicData::default().with_topic_name(text(topic)).with_partitions(vec![partition]);
     DescribeQuorumRequest::default().with_topics(vec![topic])

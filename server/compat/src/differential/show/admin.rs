@@ -74,7 +74,6 @@ by_field! {
     m::ListPartitionReassignmentsResponse {
         throttle_time_ms, error_code: error, error_message: text, topics: count,
     }
-    m::DescribeAclsResponse { throttle_time_ms, error_code: error, error_message: text, resources: count }
     m::DescribeClientQuotasResponse {
         throttle_time_ms, error_code: error, error_message: text, entries: count_or_null,
     }

@@ -78,6 +78,7 @@ mod cluster;
 mod consumer_groups;
 mod groups;
 mod raw;
+mod security;
 mod transactions;
 
 by_field! {

@@ -81,19 +81,14 @@ pub(super) fn settings() -> Vec<Setting> {
         ),
         group(
             NoEffect(
-                "There are no quotas or exceptions. Use `max.connections` and \
-                 `max.connections.per.ip`.",
+                "Only clients' quotas have windows. Use `quota.window.num` and \
+                 `quota.window.size.seconds`.",
             ),
             [
                 int("alter.log.dirs.replication.quota.window.num").default("11"),
                 int("alter.log.dirs.replication.quota.window.size.seconds").default("1"),
-                class("client.quota.callback.class"),
                 int("controller.quota.window.num").default("11"),
                 int("controller.quota.window.size.seconds").default("1"),
-                int("max.connection.creation.rate").default("2147483647"),
-                text("max.connections.per.ip.overrides").default(""),
-                int("quota.window.num").default("11"),
-                int("quota.window.size.seconds").default("1"),
                 int("replication.quota.window.num").default("11"),
                 int("replication.quota.window.size.seconds").default("1"),
             ],

@@ -1,6 +1,11 @@
 //! Subscriptions follow the cluster's topics.
 
+use std::sync::Arc;
+
 use kafka_protocol::ResponseError::{GroupSubscribedToTopic, InvalidRegularExpression};
+use skidway_cluster::Record;
+use skidway_cluster::acl::{Acl, AclChange, Operation, PatternType, Permission, ResourceType};
+use skidway_coordinator::Viewer;
 
 use super::client::Consumer;
 use crate::desk::Desk;
@@ -49,4 +54,41 @@ fn a_pattern_is_changed_or_dropped_and_a_bad_one_changes_nothing() {
     assert_eq!(forget(desk), Err(GroupSubscribedToTopic));
     assert_eq!(x.with_pattern("").beat(desk).unwrap(), "a01234567");
     assert_eq!(forget(desk), Ok(()));
+}
+
+#[test]
+fn a_pattern_finds_only_what_its_member_may_describe() {
+    let acl = |principal: &str, name: &str| {
+        Arc::new(Acl {
+            principal: principal.into(),
+            resource_type: ResourceType::Topic,
+            pattern_type: PatternType::Literal,
+            name: name.into(),
+            host: "10.0.0.1".into(),
+            operation: Operation::Read,
+            permission: Permission::Allow,
+        })
+    };
+    let change = |desk: &mut Desk, change| {
+        desk.image = desk.image.replay(&[Record::AclChanged(change)]).unwrap();
+    };
+    let member = |id, principal: &str| {
+        let (principal, address) = (principal.into(), [10, 0, 0, 1].into());
+        let viewer = Viewer { principal, address, is_allowed_without_acls: false };
+        Consumer::new(id, &[]).with_pattern(".").with(|beat| beat.viewer = Some(viewer))
+    };
+    let desk = &mut Desk::new();
+    change(desk, AclChange::Added(acl("User:x", "a")));
+    change(desk, AclChange::Added(acl("User:y", "b")));
+    let (mut x, mut y) = (member("x", "User:x").joined(desk), member("y", "User:y").joined(desk));
+    assert_eq!([x.beat(desk).unwrap(), y.beat(desk).unwrap()], ["a01234567", "b01234567"]);
+
+    desk.restart();
+    let epoch = x.next.epoch;
+    assert_eq!((x.beat(desk).unwrap(), x.next.epoch), ("a01234567".into(), epoch));
+
+    change(desk, AclChange::Removed(acl("User:y", "b")));
+    change(desk, AclChange::Added(acl("User:x", "b")));
+    assert_eq!([y.beat(desk).unwrap(), y.beat(desk).unwrap()], ["", ""]);
+    assert_eq!(x.beat(desk).unwrap(), "a01234567 b01234567");
 }

@@ -105,24 +105,3 @@ pub(crate) const DESCRIBE_TOPIC_PARTITIONS: Shape = {
 };
 
 pub(crate) const DESCRIBE_PRODUCERS: Shape = Struct(&[field("topics", Array(&TOPIC_PARTITIONS))]);
-
-pub(crate) const DESCRIBE_ACLS: Shape = Struct(&[
-    field("resource_type_filter", INT8),
-    field("resource_name_filter", Text),
-    field("pattern_type_filter", INT8),
-    field("principal_filter", Text),
-    field("host_filter", Text),
-    field("operation", INT8),
-    field("permission_type", INT8),
-]);
-
-pub(crate) const DESCRIBE_CLIENT_QUOTAS: Shape = {
-    const COMPONENT: Shape =
-        Struct(&[field("entity_type", Text), field("match_type", INT8), field("match", Text)]);
-    Struct(&[field("components", Array(&COMPONENT)), field("strict", BOOL)])
-};
-
-pub(crate) const DESCRIBE_USER_SCRAM_CREDENTIALS: Shape = {
-    const USER: Shape = Struct(&[field("name", Text)]);
-    Struct(&[field("users", Array(&USER))])
-};

@@ -24,6 +24,7 @@ pub mod resilience;
 pub mod results;
 mod rig;
 pub mod run;
+pub mod scrape;
 mod seats;
 mod skidway;
 mod tenant;

@@ -8,7 +8,7 @@ use skidway_bench::offsets::{commits, reload};
 use skidway_bench::options::{Setting, setting};
 use skidway_bench::resilience::{endure, failover, idle};
 use skidway_bench::{
-    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, quotas, run,
+    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, quotas, run, scrape,
     transactions, wait,
 };
 
@@ -35,6 +35,8 @@ enum Command {
     Transactions(transactions::Options),
     /// Measures how closely a greedy tenant is held to its quota, and what it costs another
     Quotas(quotas::Options),
+    /// Measures what scraping /metrics at 10,000 partitions does to producers' p99
+    Scrape(scrape::Options),
     /// Times the loading of committed offsets after kill -9, as their history grows
     Reload(reload::Options),
     /// Kills each of three nodes under Kafka's own producer, and times how long writes stop
@@ -74,6 +76,7 @@ fn main() -> Result<()> {
         Command::Commits(options) => commits::run(&options)?,
         Command::Transactions(options) => transactions::run(&options)?,
         Command::Quotas(options) => quotas::run(&options)?,
+        Command::Scrape(options) => scrape::run(&options)?,
         Command::Reload(options) => reload::run(&options)?,
         Command::Failover(options) => failover::run(&options)?,
         Command::Endure(options) => endure::run(&options)?,

@@ -7,6 +7,7 @@
 pub mod batch;
 mod cache;
 mod compaction;
+mod counts;
 mod crc;
 mod directory;
 pub mod disk;
@@ -27,13 +28,14 @@ pub mod sim;
 mod units;
 
 pub use cache::Cache;
+pub use counts::{Cause, Counts, Reads};
 pub use directory::{Listed, Replayed, replay};
 pub use error::{Error, Result};
 pub use files::FileLimits;
 pub use inspect::{Finding, inspect};
 pub use log::{
-    AppendError, Batches, Copies, CopyError, Found, Limit, Log, MAX_BATCH_BYTES, MarkerHold,
-    ReadError, Receipt, RepairError, Watch,
+    AppendError, Batches, Copies, CopyError, Found, Limit, Log, MAX_BATCH_BYTES, MarkerHold, Marks,
+    ReadError, Receipt, RepairError, SegmentState, SegmentStatus, Watch,
 };
 pub use names::{arrival_dir_name, partition_dir_name};
 pub use partition::{Aborted, OpenTransaction, PartitionId};

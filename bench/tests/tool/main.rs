@@ -331,6 +331,17 @@ fn a_greedy_tenant_is_measured_writing_and_reading_in_both_modes() {
 }
 
 #[test]
+fn producers_are_measured_with_and_without_scrapes_in_both_modes() {
+    let dir = scratch();
+    let mut command = loading_rig(&["scrape", "--partitions", "20"], dir.path());
+    command.args(BRIEF).args(["--set", "rate=100", "--set", "partitions=1"]);
+    let section = section_from(command, "scrape");
+    for row in ["| none |", "| every 1s |"] {
+        assert_eq!(section.matches(row).count(), 2, "{section}");
+    }
+}
+
+#[test]
 fn offsets_are_reloaded_after_a_kill_at_each_history() {
     let dir = scratch();
     let mut command = on_rig(&["reload", "--only", "skidway"], dir.path());

@@ -1,8 +1,9 @@
-//! `/metrics` and `/ready`, served from the main thread.
+//! `/metrics`, `/ready` and the console, on a thread of their own, so that they neither hold up
+//! the accepting of clients nor wait for a start.
 
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{future, thread};
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -17,16 +18,21 @@ use base64::prelude::BASE64_STANDARD;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use rustix::process::setpriority_process;
+use rustix::thread::gettid;
+use skidway_cluster::NodeId;
+use skidway_quorum::Quorum;
 use skidway_security::audit::Event;
 use skidway_security::sasl::Refusal;
 use skidway_security::{Peer, Principal};
-use skidway_storage::Runtime;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, watch};
 
-use crate::core::Core;
-use crate::metrics::Metrics;
-use crate::node::{Node, Phase};
+use crate::Error;
+use crate::metrics::survey::{self, Readiness};
+use crate::metrics::{scrape_broker, scrape_other};
+use crate::node::Node;
 use crate::security::Security;
 
 /// Any more wait, so that they cannot take the descriptors that logs need.
@@ -35,25 +41,112 @@ const MAX_CONNECTIONS: usize = 8;
 /// A connection carries one request, and gets this long for all of it.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Probes have no password, and learn nothing from it but one word.
+const SILENCE: Duration = Duration::from_millis(250);
+
+/// Probes have no password, and learn little from it.
 const OPEN_PATH: &str = "/ready";
 
-pub(crate) async fn serve(node: Arc<Node>, listener: TcpListener) {
-    let routes = Router::new().route("/metrics", get(metrics)).route(OPEN_PATH, get(ready));
-    serve_routes(routes.with_state(node.clone()), node.security.clone(), listener).await;
+/// The thread that formats a scrape gives way to a core, and still gets a tenth of a busy CPU.
+const HELPER_NICENESS: i32 = 10;
+
+/// Serves from the start of a node's life until it is dropped.
+pub(crate) struct Http {
+    routes: watch::Sender<Router>,
+    security: Arc<Security>,
+    runtime: Handle,
 }
 
-pub(crate) async fn serve_routes(
-    routes: Router,
+impl Http {
+    pub(crate) fn start(listener: TcpListener, security: Arc<Security>) -> Result<Self, Error> {
+        let failed = |cause| Error::System("start HTTP's thread", cause);
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .thread_name("http-helper")
+            .on_thread_start(|| setpriority_process(Some(gettid()), HELPER_NICENESS).unwrap_or(()))
+            .build()
+            .map_err(failed)?;
+        let listener = {
+            let _within = runtime.enter();
+            listener.into_std().and_then(TcpListener::from_std).map_err(failed)?
+        };
+        let joining = without_broker(security.clone(), Readiness::Joining, None);
+        let (routes, current) = watch::channel(joining);
+        let http = Self { routes, security: security.clone(), runtime: runtime.handle().clone() };
+        let serve = move || {
+            let mut until_dropped = current.clone();
+            let dropped = async { while until_dropped.changed().await.is_ok() {} };
+            runtime
+                .block_on(futures_lite::future::or(dropped, accept(listener, current, security)));
+            runtime.shutdown_background();
+        };
+        thread::Builder::new().name("http".into()).spawn(serve).map_err(failed)?;
+        Ok(http)
+    }
+
+    pub(crate) fn show_broker(&self, node: Arc<Node>) {
+        let routes = Router::new().route("/metrics", get(metrics)).route(OPEN_PATH, get(ready));
+        drop(
+            self.routes
+                .send_replace(routes.merge(crate::console::routes()).with_state(node.clone())),
+        );
+        self.runtime.spawn(async move {
+            survey::await_catching_up(&node).await;
+            // The first measurement, from which the first scrape has a rate.
+            survey::log_dirs(&node).await;
+        });
+    }
+
+    pub(crate) fn show_controller(&self, id: NodeId, quorum: &Quorum, readiness: Readiness) {
+        let member = Some((id, quorum.clone()));
+        drop(self.routes.send_replace(without_broker(self.security.clone(), readiness, member)));
+    }
+}
+
+fn without_broker(
     security: Arc<Security>,
+    readiness: Readiness,
+    member: Option<(NodeId, Quorum)>,
+) -> Router {
+    let has_joined = member.is_some();
+    let metrics = move || future::ready(page(scrape_other(&security, readiness, member.as_ref())));
+    let ready = async move || verdict(readiness);
+    let routes = Router::new().route("/metrics", get(metrics)).route(OPEN_PATH, get(ready));
+    // A broker's other pages are to come.
+    if has_joined { routes } else { routes.fallback(ready) }
+}
+
+async fn accept(
     mut listener: TcpListener,
+    routes: watch::Receiver<Router>,
+    security: Arc<Security>,
 ) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(slot) = slots.clone().acquire_owned().await {
+    let is_crowded = watch::Sender::new(false);
+    loop {
         let (socket, _) = Listener::accept(&mut listener).await;
-        let connection = converse(routes.clone(), security.clone(), socket);
+        is_crowded.send_replace(slots.available_permits() == 0);
+        let slot = slots.clone().acquire_owned().await;
+        is_crowded.send_replace(false);
+        let (routes, security, is_crowded) =
+            (routes.clone(), security.clone(), is_crowded.subscribe());
+        let connection = async move {
+            if speaks(&socket, is_crowded).await {
+                let routes = routes.borrow().clone();
+                converse(routes, security, socket).await;
+            }
+        };
         tokio::spawn(async move { drop((tokio::time::timeout(PATIENCE, connection).await, slot)) });
     }
+}
+
+/// Browsers open connections ahead of need. One that stays silent gives way to one that waits.
+async fn speaks(socket: &TcpStream, mut is_crowded: watch::Receiver<bool>) -> bool {
+    let gives_way = async {
+        tokio::time::sleep(SILENCE).await;
+        drop(is_crowded.wait_for(|&it| it).await);
+        false
+    };
+    futures_lite::future::or(async { socket.peek(&mut [0]).await.is_ok() }, gives_way).await
 }
 
 async fn converse(routes: Router, security: Arc<Security>, socket: TcpStream) {
@@ -107,25 +200,20 @@ fn basic(header: &[u8]) -> Option<(String, String)> {
     Some((name.to_owned(), password.to_owned()))
 }
 
-async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {
-    let mut merged = Metrics::default();
-    for core in &node.cores {
-        let measure = async |core: Rc<Core>| {
-            let age_ms = core.open_since_ms().map_or(0, |it| core.executor.wall_clock_ms() - it);
-            (core.latencies.borrow().clone(), age_ms)
-        };
-        if let Ok((latencies, age_ms)) = core.ask(measure).await {
-            merged.latencies.merge(&latencies);
-            merged.oldest_transaction_ms = merged.oldest_transaction_ms.max(age_ms);
-        }
-    }
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], merged.to_string())
+async fn metrics(State(node): State<Arc<Node>>) -> Response {
+    scrape_broker(node).await.map_or_else(|| verdict(Readiness::Stopping), page)
 }
 
-async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
-    match *node.phase.borrow() {
-        Phase::Recovering => (StatusCode::SERVICE_UNAVAILABLE, "recovering\n"),
-        Phase::Serving => (StatusCode::OK, "ready\n"),
-        Phase::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
-    }
+async fn ready(State(node): State<Arc<Node>>) -> Response {
+    verdict(survey::readiness(&node))
+}
+
+fn page(text: String) -> Response {
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
+}
+
+fn verdict(readiness: Readiness) -> Response {
+    let status =
+        if readiness.is_ready() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, format!("{readiness}\n")).into_response()
 }

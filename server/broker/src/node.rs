@@ -15,6 +15,7 @@ use tokio::sync::{Mutex, mpsc, watch};
 use crate::api::SessionLimits;
 use crate::core::Mailbox;
 use crate::loggers::Loggers;
+use crate::metrics::History;
 use crate::reconcile::Errand;
 use crate::security::Security;
 use crate::view::View;
@@ -42,6 +43,7 @@ pub(crate) struct Node {
     producer_ids: Mutex<Range<i64>>,
     pub(crate) sessions: SessionLimits,
     pub(crate) meters: Meters,
+    pub(crate) history: History,
     pub(crate) throttles: Arc<Throttles>,
     pub(crate) main_thread: Handle,
     errands: mpsc::UnboundedSender<Errand>,
@@ -61,6 +63,7 @@ impl Node {
             id: NodeId(settings.node_id),
             sessions: SessionLimits::new(settings.max_incremental_fetch_session_cache_slots),
             meters: Meters::new(settings.quotas.burst),
+            history: History::new(settings.log_dirs.len()),
             settings,
             loggers,
             audit: security.audit.clone(),

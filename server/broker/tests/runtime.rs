@@ -9,7 +9,7 @@ use std::{fs, thread};
 
 use bytes::Bytes;
 use futures_lite::future::{poll_once, yield_now};
-use skidway_broker::runtime::{Executor, block_on, yield_if_needed};
+use skidway_broker::runtime::{Executor, block_on, usage, yield_if_needed};
 use skidway_storage::disk::{Access, BLOCK_BYTES, Disk, Mode, Uring};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, oneshot};
@@ -154,4 +154,20 @@ fn a_direct_file_bypasses_the_page_cache() {
         );
     });
     run.unwrap();
+}
+
+#[test]
+fn a_task_that_holds_the_core_is_a_stall_and_a_sleep_is_not_busy_time() {
+    const HELD: Duration = Duration::from_millis(60);
+    let run = block_on(None, async |executor| {
+        let began = Instant::now();
+        executor.spawn(async { thread::sleep(HELD) });
+        executor.sleep(HELD).await;
+        let held = usage();
+        executor.sleep(10 * HELD).await;
+        (held, usage().busy, began.elapsed())
+    });
+    let (held, busy, elapsed) = run.unwrap();
+    assert!(held.stalls >= 1 && held.stalled >= HELD / 2 && held.busy >= HELD, "{held:?}");
+    assert!(busy < elapsed - HELD, "busy for {busy:?} of {elapsed:?}");
 }

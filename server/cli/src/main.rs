@@ -2,6 +2,7 @@
 
 mod commands;
 mod dev;
+mod doctor;
 mod log;
 mod serve;
 mod settings;
@@ -29,8 +30,10 @@ struct Arguments {
 enum Command {
     /// Run a broker until SIGTERM or SIGINT
     Serve(SettingsArgs),
-    /// Run a cluster on this machine until Ctrl-C
+    /// Run a broker or a cluster for tests, on free ports and in a temporary directory
     Dev(dev::Arguments),
+    /// Check that this machine and these settings suit a broker
+    Doctor(doctor::Arguments),
     #[command(flatten)]
     Client(commands::Command),
     /// Work with settings
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
     let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
         Command::Serve(settings) => serve::run(settings),
         Command::Dev(arguments) => dev::run(arguments),
+        Command::Doctor(arguments) => doctor::run(arguments),
         Command::Client(command) => return command.run(Arguments::command),
         Command::Config(ConfigCommand::Check(settings)) => settings.check(),
         Command::Log(command) => command.run(),

@@ -11,6 +11,7 @@ mod differential;
 mod group;
 mod inspect;
 mod logins;
+mod monitoring;
 mod rig;
 mod segments;
 mod tenants;
@@ -57,6 +58,7 @@ fn main() -> Result<ExitCode> {
         .chain(logins::tests())
         .chain(tenants::tests())
         .chain(burrow::tests())
+        .chain(monitoring::tests())
         .chain(applications::tests());
     let trials = tests.map(|(name, test)| {
         let rig = Arc::clone(&rig);

@@ -81,6 +81,10 @@ pub struct Settings {
     pub write_bytes: usize,
     pub write_depth: usize,
     pub log_level: tracing::Level,
+    /// Whether `skidway.log.format` is `json`.
+    pub logs_json: bool,
+    /// `None` if no request counts as slow.
+    pub slow_request: Option<Duration>,
 
     values: Arc<Values>,
 }
@@ -151,6 +155,8 @@ impl Settings {
             write_depth: values.integer("skidway.write.depth"),
             log_level: (values.text("skidway.log.level").parse())
                 .expect("the table admits only levels"),
+            logs_json: values.text("skidway.log.format").eq_ignore_ascii_case("json"),
+            slow_request: values.optional("skidway.slow.request.ms").map(Duration::from_millis),
 
             values: Arc::new(values),
         }

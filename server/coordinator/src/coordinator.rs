@@ -243,6 +243,11 @@ impl Coordinator {
         Some(&self.groups.get(id)?.group)
     }
 
+    /// In order of id.
+    pub(crate) fn groups_from(&self, first: &Text) -> impl Iterator<Item = (&Text, &Group)> {
+        self.groups.range(first.clone()..).map(|(id, slot)| (id, &slot.group))
+    }
+
     /// Gives a group its turn. One that does not exist is blank, and one left blank ceases to.
     pub(crate) fn visit<T>(
         &mut self,

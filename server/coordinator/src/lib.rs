@@ -20,6 +20,7 @@ mod offsets;
 mod pattern;
 mod pending;
 mod record;
+mod survey;
 mod tally;
 mod transactions;
 mod turn;
@@ -37,6 +38,7 @@ pub use membership::{Caller, Listing};
 pub use offsets::{Commit, CommitOffset, Committed, TopicOffsets};
 pub use pattern::Pattern;
 pub use record::{Entry, TOPIC_ID_HEADER, Unreadable};
+pub use survey::{Bookmark, Sighting};
 pub use transactions::{
     Decision, Halt, Producer, Protocol as TransactionProtocol, Reach, State, Transaction,
     TransactionLoader, Transactions,

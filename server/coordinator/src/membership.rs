@@ -63,6 +63,13 @@ impl Membership {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Classic(group) => group.len(),
+            Self::Consumer(group) => group.len(),
+        }
+    }
+
     /// Whether it is empty, and nobody is about to join.
     pub(crate) fn is_abandoned(&self) -> bool {
         match self {

@@ -4,6 +4,7 @@
 //! served, so a consumer of a new topic with the old name does not skip its first records.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use skidway_cluster::{Image, Topic};
 use uuid::Uuid;
@@ -193,6 +194,23 @@ impl Offsets {
             (name, found)
         });
         listed.collect()
+    }
+
+    /// In order, starting at `from`. One of a deleted topic has no offset.
+    pub(crate) fn walk<'a>(
+        &'a self,
+        image: &'a Image,
+        from: Option<&'a (Text, i32)>,
+    ) -> impl Iterator<Item = (&'a Text, i32, Option<i64>)> {
+        let first_topic = from.map_or(Bound::Unbounded, |(topic, _)| Bound::Included(topic));
+        self.topics.range::<Text, _>((first_topic, Bound::Unbounded)).flat_map(
+            move |(name, all)| {
+                let first = from.filter(|(topic, _)| topic == name).map_or(i32::MIN, |from| from.1);
+                let topic = image.topic(name).map(|topic| &**topic);
+                all.range(first..)
+                    .map(move |(&index, it)| (name, index, it.is_for(topic).then_some(it.offset)))
+            },
+        )
     }
 
     pub(crate) fn delete(&mut self, turn: &mut Turn<'_>, topic: Text, partition: i32) {

@@ -1,7 +1,7 @@
 //! A broker that is not running: its binary, settings and directory.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -18,8 +18,17 @@ pub struct Setup {
     scratch: TempDir,
     file: Option<PathBuf>,
     overrides: BTreeMap<String, String>,
+    adjust: Option<Adjust>,
     /// The last broker to have stopped, kept so that a later panic prints its log too.
     _previous: Option<Process>,
+}
+
+struct Adjust(Box<dyn Fn(&mut Command) + Send + Sync>);
+
+impl fmt::Debug for Adjust {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Adjust")
+    }
 }
 
 impl Setup {
@@ -29,7 +38,7 @@ impl Setup {
         fs::create_dir_all(&parent).expect("create the parent directory");
         let scratch = TempDir::with_prefix_in("broker-", parent).expect("create a directory");
         let (binary, overrides) = (binary.into(), BTreeMap::new());
-        let setup = Self { binary, scratch, file: None, overrides, _previous: None };
+        let setup = Self { binary, scratch, file: None, overrides, adjust: None, _previous: None };
         let log_dir = setup.log_dir();
         setup
             .set("log.dirs", log_dir.display())
@@ -57,6 +66,11 @@ impl Setup {
         fs::write(&path, contents).expect("write the settings file");
         self.file = Some(path);
         self
+    }
+
+    /// Has a say over the command at every start.
+    pub fn adjust(self, adjust: impl Fn(&mut Command) + Send + Sync + 'static) -> Self {
+        Self { adjust: Some(Adjust(Box::new(adjust))), ..self }
     }
 
     /// The broker's working directory, which lives as long as this setup.
@@ -120,6 +134,7 @@ impl Setup {
                 command.env_remove(name);
             }
         }
+        self.adjust.iter().for_each(|always| always.0(&mut command));
         adjust(&mut command);
         Process::spawn(command)
     }

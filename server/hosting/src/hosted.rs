@@ -136,6 +136,14 @@ impl<M: Machine> Hosted<M> {
         self.begin(work).await?.once_committed().await
     }
 
+    /// For an operator, and never for a client: it waits for nothing, so what `look` sees may not
+    /// be committed yet. `None` unless the coordinator is serving.
+    pub fn peek<T>(&self, look: impl FnOnce(&M, Now<'_>) -> T) -> Option<T> {
+        let coordinator = self.coordinator.borrow();
+        let coordinator = coordinator.as_ref().filter(|_| self.term.check().is_ok())?;
+        Some(self.with_now(|now| look(coordinator, now)))
+    }
+
     /// The first half of [`Self::ask`].
     pub async fn begin<T>(
         self: &Rc<Self>,

@@ -42,6 +42,9 @@ pub trait Host {
     /// One that the cluster has never given out. `None` while it has no controller.
     async fn producer_id(&self) -> Option<i64>;
 
+    /// Of each partition that this node leads, on whichever core.
+    async fn high_watermarks(&self, partitions: Vec<PartitionId>) -> Vec<Option<i64>>;
+
     async fn yield_if_needed(&self);
 }
 
@@ -107,6 +110,11 @@ impl Hosting {
         let hosted = Hosted::start(self.clone(), id, replica, term);
         all.insert(id, hosted.clone());
         Ok(hosted)
+    }
+
+    /// Those that have been started. Some may be loading, or have stopped.
+    pub fn running<M: Machine>(&self) -> Vec<Rc<Hosted<M>>> {
+        M::roster(self).borrow().values().cloned().collect()
     }
 
     /// To be called whenever the replicator has acted on an image, so that sessions end, offsets

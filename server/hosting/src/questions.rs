@@ -16,7 +16,7 @@ use crate::{Hosting, Order};
 /// After this, a question is asked afresh of whoever leads by then.
 const PATIENCE: Duration = Duration::from_secs(4);
 
-/// postcard names nothing, so any change here takes a new version of replication's protocol.
+/// postcard names nothing, so any change but a new last variant takes a new version of replication's protocol.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Question {
     /// To a coordinator. The answer has its epoch, and says whether each partition is in the transaction.
@@ -30,6 +30,8 @@ pub(crate) enum Question {
     Mark { order: Order, sequence: Sequence, leader_epoch: i32 },
     /// To any replica. The answer is the latest leader epoch that it knows.
     LeaderEpoch,
+    /// To any broker. The answer has the high watermark of each partition that it leads.
+    HighWatermarks(Vec<PartitionId>),
 }
 
 impl Hosting {
@@ -58,6 +60,17 @@ impl Hosting {
         answer.ok_or(Error::NetworkException)?.map_err(refusal)
     }
 
+    /// Asks `node` about partitions that it leads. `None` if it has not answered in time.
+    pub async fn high_watermarks(
+        &self,
+        node: NodeId,
+        partitions: &[PartitionId],
+        patience: Duration,
+    ) -> Option<Vec<Option<i64>>> {
+        let question = Question::HighWatermarks(partitions.to_vec());
+        self.within(patience, self.ask_node(node, *partitions.first()?, &question)).await?.ok()
+    }
+
     /// For the replicator's host. A core that does not own the partition says that it does not lead.
     pub async fn answer(self: &Rc<Self>, partition: PartitionId, question: &[u8]) -> Vec<u8> {
         match postcard::from_bytes(question) {
@@ -68,6 +81,7 @@ impl Hosting {
                 self.mark(partition, order, Some((sequence, LeaderEpoch(leader_epoch)))).await,
             ),
             Ok(Question::LeaderEpoch) => reply(self.leader_epoch(partition)),
+            Ok(Question::HighWatermarks(ids)) => reply(Ok(self.host.high_watermarks(ids).await)),
             Err(_) => reply::<()>(Err(Error::InvalidRequest)),
         }
     }

@@ -44,6 +44,11 @@ impl Cache {
         }
     }
 
+    /// The memory that the tails take.
+    pub fn bytes(&self) -> u64 {
+        self.tail_bytes.get()
+    }
+
     /// A number that no other log on this core has had.
     pub(crate) fn next_serial(&self) -> u64 {
         self.logs_opened.replace(self.logs_opened.get() + 1)

@@ -3,6 +3,7 @@
 
 mod descriptors;
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use self::descriptors::{Descriptors, Lease};
 use crate::disk::{Access, BLOCK_BYTES, Disk, Mode, into_block};
 use crate::health::Health;
 use crate::runtime::run_all;
-use crate::{BytePosition, Error, Result};
+use crate::{BytePosition, Cause, Counts, Error, Result};
 
 /// The most that one call reads, and how many are in flight: what a write may have to wait behind.
 const READ_BYTES: usize = 512 << 10;
@@ -48,6 +49,7 @@ pub(crate) struct Files {
     reads: Semaphore,
     /// How a file is opened to be read.
     read_mode: Mode,
+    counts: RefCell<Counts>,
 }
 
 /// A path, and how to open it when the time comes. A path has one access for the life of `Files`.
@@ -56,6 +58,8 @@ pub(crate) struct Handle {
     files: Rc<Files>,
     path: PathBuf,
     access: Access,
+    /// What its writes are counted as.
+    cause: Cause,
 }
 
 impl Files {
@@ -83,15 +87,20 @@ impl Files {
             writes,
             reads: Semaphore::new(READ_DEPTH),
             read_mode,
+            counts: RefCell::default(),
         })
     }
 
+    pub(crate) fn counts(&self) -> Counts {
+        *self.counts.borrow()
+    }
+
     pub(crate) fn direct(self: &Rc<Self>, path: PathBuf) -> Handle {
-        Handle { files: self.clone(), path, access: Access::Direct }
+        Handle { files: self.clone(), path, access: Access::Direct, cause: Cause::Rewrite }
     }
 
     pub(crate) fn buffered(self: &Rc<Self>, path: PathBuf) -> Handle {
-        Handle { files: self.clone(), path, access: Access::Buffered }
+        Handle { files: self.clone(), path, access: Access::Buffered, cause: Cause::Checkpoint }
     }
 
     /// In order of name.
@@ -143,6 +152,14 @@ impl Files {
 }
 
 impl Handle {
+    pub(crate) fn counted_as(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
+    pub(crate) fn files(&self) -> &Files {
+        &self.files
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
@@ -185,7 +202,29 @@ impl Handle {
 
     /// Makes the file if it is missing. With direct access, `at` starts a block, and zeros fill the
     /// last one.
-    pub(crate) async fn write(&self, at: BytePosition, mut pieces: Vec<Bytes>) -> Result<()> {
+    pub(crate) async fn write(&self, at: BytePosition, pieces: Vec<Bytes>) -> Result<()> {
+        let written = self.write_padded(at, pieces).await?;
+        self.files.counts.borrow_mut().wrote(self.cause, written);
+        Ok(())
+    }
+
+    /// Like [`Self::write`], for new batches that follow `repeated` bytes of their first block.
+    pub(crate) async fn write_records(
+        &self,
+        at: BytePosition,
+        repeated: usize,
+        pieces: Vec<Bytes>,
+    ) -> Result<()> {
+        let records = pieces.iter().map(Bytes::len).sum::<usize>().saturating_sub(repeated);
+        let written = self.write_padded(at, pieces).await?;
+        let mut counts = self.files.counts.borrow_mut();
+        counts.wrote(Cause::Records, records);
+        counts.wrote(Cause::Padding, written - records);
+        Ok(())
+    }
+
+    /// Gives the bytes that it wrote.
+    async fn write_padded(&self, at: BytePosition, mut pieces: Vec<Bytes>) -> Result<usize> {
         let mut len = pieces.iter().map(Bytes::len).sum::<usize>();
         if self.access == Access::Direct {
             let padding = len.next_multiple_of(BLOCK_BYTES) - len;
@@ -204,7 +243,7 @@ impl Handle {
             file.changed();
             outcome
         };
-        self.files.health.insist(write).await
+        self.files.health.insist(write).await.map(|()| len)
     }
 
     /// Makes durable the changes that have completed, and the file's name if it is new.

@@ -20,7 +20,7 @@ pub(crate) use self::reader::Reader;
 use crate::disk::{BLOCK_BYTES, Disk, whole_blocks};
 use crate::files::{Files, Handle};
 use crate::health::Health;
-use crate::{BytePosition, FileLimits, Result};
+use crate::{BytePosition, Cause, Counts, FileLimits, Result};
 
 /// The most that a frame waits behind, if it catches up with [`Journal::prepare`].
 const PREPARE_BYTES: usize = 256 << 10;
@@ -49,7 +49,7 @@ impl Journal {
     ) -> Result<Self> {
         // Files of its own, so that a commit never queues behind writes to segments.
         let files = Files::new(disk, health, FileLimits::default());
-        let file = files.direct(path);
+        let file = files.direct(path).counted_as(Cause::Journal);
         let mut header = Header {
             generation: random | 1,
             capacity: whole_blocks(capacity),
@@ -63,6 +63,7 @@ impl Journal {
         } else {
             // Under another name, so that a journal without a header is always damage.
             let draft = files.direct(file.path().with_added_extension("new"));
+            let draft = draft.counted_as(Cause::Journal);
             format(&draft, header).await?;
             files.rename(draft.path(), file.path()).await?;
         }
@@ -79,6 +80,10 @@ impl Journal {
 
     pub(crate) fn head(&self) -> u64 {
         self.head.get()
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        self.file.files().counts()
     }
 
     pub(crate) fn has_room_for(&self, frame: &Draft) -> bool {
@@ -129,6 +134,7 @@ impl Journal {
             return Ok(());
         }
         let zeros = Bytes::from(vec![0; PREPARE_BYTES]);
+        let file = self.file.clone().counted_as(Cause::Prewrite);
         loop {
             let preparing = self.preparing.lock().await;
             if self.prepared.get() == header.capacity {
@@ -137,7 +143,7 @@ impl Journal {
             }
             let (at, left) = header.locate(self.prepared.get());
             let len = left.min(PREPARE_BYTES);
-            self.file.write(at, vec![zeros.slice(..len)]).await?;
+            file.write(at, vec![zeros.slice(..len)]).await?;
             self.prepared.update(|prepared| prepared + len as u64);
         }
     }

@@ -123,10 +123,16 @@ impl Log {
         progress.append(end, durability);
         drop(state);
 
+        self.shard.counts.borrow_mut().appended_bytes += header.size as u64;
         self.shard.appended(self, memory);
         if rolls {
             self.checkpoint_soon();
         }
+    }
+
+    /// Waits until the records before `end` are written, which promises nothing yet.
+    pub async fn written(&self, end: Offset) -> Result<()> {
+        self.wait_for(|state| state.progress.written.offset >= end).await
     }
 
     /// Waits until the records before `end` are stored. After an error their fate is unknown.
@@ -138,7 +144,7 @@ impl Log {
     pub(super) fn mark_written(self: &Rc<Self>, through: Mark, now: Instant) {
         let mut state = self.state.borrow_mut();
         if through > state.progress.written {
-            state.progress.written = through;
+            state.progress.mark_written(through, now);
             let is_urgent = state.phase != Phase::Open || state.progress.needs_sync_now();
             self.shard.request_sync(self, is_urgent, state.progress.sync_within(), now);
         }
@@ -146,9 +152,11 @@ impl Log {
         self.settle(now);
     }
 
-    pub(crate) fn mark_synced(self: &Rc<Self>, through: Mark, now: Instant) {
-        self.state.borrow_mut().progress.mark_synced(through);
+    /// Gives the bytes that were not synced before.
+    pub(crate) fn mark_synced(self: &Rc<Self>, through: Mark, now: Instant) -> u64 {
+        let bytes = self.state.borrow_mut().progress.mark_synced(through);
         self.settle(now);
+        bytes
     }
 
     /// Stores what can be stored, and hands the cache what need not stay in memory.

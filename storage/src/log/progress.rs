@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Mark;
 use crate::Durability;
@@ -26,6 +26,9 @@ pub(super) struct Progress {
     awaiting_sync: VecDeque<Range<Mark>>,
     /// The tightest bound on any other unsynced batch.
     sync_within: Option<Duration>,
+    /// When the oldest unsynced batch was written, and the oldest that no sync has begun to cover.
+    unsynced_since: Option<Instant>,
+    uncovered_since: Option<Instant>,
 }
 
 impl Progress {
@@ -42,6 +45,8 @@ impl Progress {
             released: start,
             awaiting_sync: VecDeque::new(),
             sync_within: None,
+            unsynced_since: None,
+            uncovered_since: None,
         }
     }
 
@@ -59,12 +64,32 @@ impl Progress {
         }
     }
 
-    pub(super) fn mark_synced(&mut self, through: Mark) {
+    pub(super) fn mark_written(&mut self, through: Mark, now: Instant) {
+        self.written = through;
+        self.unsynced_since.get_or_insert(now);
+        self.uncovered_since.get_or_insert(now);
+    }
+
+    /// Gives what the sync will cover.
+    pub(super) fn begin_sync(&mut self) -> Mark {
+        self.uncovered_since = None;
+        self.written
+    }
+
+    pub(super) fn unsynced_since(&self) -> Option<Instant> {
+        self.unsynced_since
+    }
+
+    /// Gives the bytes that were not synced before.
+    pub(super) fn mark_synced(&mut self, through: Mark) -> u64 {
+        let bytes = self.synced.max(through).bytes_since(self.synced);
+        self.unsynced_since = self.uncovered_since;
         self.synced = self.synced.max(through);
         while self.awaiting_sync.pop_front_if(|batches| batches.end <= through).is_some() {}
         if self.synced == self.appended {
             self.sync_within = None;
         }
+        bytes
     }
 
     /// Whether an acknowledgement is waiting for nothing but a sync.

@@ -147,7 +147,7 @@ impl Log {
             && last.is_none_or(|last| now - last > REPORT_EVERY)
         {
             *last = Some(now);
-            tracing::error!(%error, "a read failed");
+            tracing::error!(partition = self.dir.name(), %error, "a read failed");
         }
     }
 
@@ -163,6 +163,7 @@ impl Log {
             }
             read.push(held.bytes.clone(), held.end.offset);
         }
+        self.shard.counts.borrow_mut().hits.found(read.bytes);
         true
     }
 
@@ -181,6 +182,7 @@ impl Log {
         }
         let parked = parked.filter(|_| key() == parked_as);
         let outcome = self.read_file(parked, read, limit).await;
+        self.shard.counts.borrow_mut().misses.found(read.bytes);
         if outcome.as_ref().is_err_and(Error::is_unreadable) {
             self.note_damage(self.rest_of_segment(read.next));
         }

@@ -98,7 +98,7 @@ impl Log {
             self.dir.records(offsets.start).write(BytePosition(0), Vec::new()).await?;
             self.swap(repaired, offsets.end, erased_before).await?;
             let (from, until) = (offsets.start, offsets.end);
-            tracing::info!(dir = ?self.dir.path(), %from, %until, "repaired a segment from another replica");
+            tracing::info!(partition = self.dir.name(), dir = ?self.dir.path(), %from, %until, "repaired a segment from another replica");
         }
         Ok(())
     }

@@ -113,7 +113,7 @@ impl Log {
     pub(super) fn note_damage(&self, offsets: Range<Offset>) {
         let Range { start: from, end: until } = offsets;
         if self.state.borrow_mut().summary.damage.add(offsets) {
-            tracing::error!(dir = ?self.dir.path(), %from, %until, "records are damaged or missing");
+            tracing::error!(partition = self.dir.name(), dir = ?self.dir.path(), %from, %until, "records are damaged or missing");
             self.tell_observer();
         }
     }

@@ -72,11 +72,11 @@ impl Log {
         }
     }
 
-    /// What a sync would make durable if it began now, and the segments it must cover for that.
-    pub(crate) fn unsynced(&self) -> (Mark, Vec<Offset>) {
-        let state = self.state.borrow();
+    /// What a sync that begins now will make durable, and the segments it must cover for that.
+    pub(crate) fn begin_sync(&self) -> (Mark, Vec<Offset>) {
+        let mut state = self.state.borrow_mut();
         let outside_journal = state.progress.synced.offset..state.progress.written_directly.offset;
-        (state.progress.written, state.summary.bases_covering(outside_journal))
+        (state.progress.begin_sync(), state.summary.bases_covering(outside_journal))
     }
 
     /// Syncs in their segments the batches that are written, so that the journal may forget them.
@@ -166,7 +166,7 @@ impl Log {
         };
         let pieces: Vec<_> = [before].into_iter().chain(run.pieces).collect();
         *last_block = Some(LastBlock { segment, bytes: last_bytes(&pieces, into_block(end.0)) });
-        file.write(start, pieces).await?;
+        file.write_records(start, kept, pieces).await?;
         self.reserve_after(segment, end);
         Ok(())
     }

@@ -13,7 +13,7 @@ use bytes::{Buf, BufMut};
 
 use super::{Expect, PartitionDir, Scanner, Segment};
 use crate::files::Handle;
-use crate::{BytePosition, Offset, Result, crc, names};
+use crate::{BytePosition, Cause, Offset, Result, crc, names};
 
 const OFFSET_ENTRY_BYTES: usize = 8;
 const TIME_ENTRY_BYTES: usize = 12;
@@ -127,7 +127,7 @@ impl PartitionDir {
             IndexKind::Times => names::TIME_INDEX,
             IndexKind::Aborts => names::ABORT_INDEX,
         };
-        self.files.buffered(names::segment(&self.path, base, extension))
+        self.files.buffered(names::segment(&self.path, base, extension)).counted_as(Cause::Index)
     }
 
     /// All of an index's entries, or `None` if its file does not hold what was saved there.

@@ -48,6 +48,11 @@ impl PartitionDir {
         Self { files, path }
     }
 
+    /// For the log, where it says which partition a line is about.
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.path.file_name()?.to_str()
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }

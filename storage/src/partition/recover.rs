@@ -152,7 +152,7 @@ impl Recovery<'_> {
         if end < once_synced {
             if limit.is_none_or(|_| once_synced > start) {
                 let (from, until) = (end, once_synced);
-                tracing::error!(?dir, %from, %until, "a segment is cut short, and its last records are lost");
+                tracing::error!(partition = self.dir.name(), ?dir, %from, %until, "a segment is cut short, and its last records are lost");
                 survey.is_in_doubt = true;
             }
             self.roll(&mut survey, once_synced).await?;
@@ -166,7 +166,7 @@ impl Recovery<'_> {
         survey.summary.drop_oldest(|base| bases.binary_search(&base).is_err());
         let start = survey.summary.start();
         if start > old_start {
-            tracing::warn!(?dir, %old_start, %start, "the oldest segments are gone, so the log starts later");
+            tracing::warn!(partition = self.dir.name(), ?dir, %old_start, %start, "the oldest segments are gone, so the log starts later");
             survey.is_in_doubt = true;
             survey.differs_from_checkpoint = true;
         }
@@ -184,7 +184,7 @@ impl Recovery<'_> {
         let checkpoints = self.dir.checkpoints(self.identity, self.bounds).await?;
         let newest = checkpoints.first().map(|checkpoint| checkpoint.sequence);
         if newest.is_none() {
-            tracing::warn!(dir = ?self.dir.path(), "no checkpoint is intact, so the whole log is read");
+            tracing::warn!(partition = self.dir.name(), dir = ?self.dir.path(), "no checkpoint is intact, so the whole log is read");
         }
         let once_committed = checkpoints.first().map_or(Offset(0), |newest| newest.committed);
         let mut once_synced = Offset(0);
@@ -246,7 +246,7 @@ impl Recovery<'_> {
             let is_padding = scanner.position() == position && scanner.at_padding();
             if !is_padding {
                 let action = if is_corruption { "passing over" } else { "cutting a torn tail" };
-                tracing::warn!(%damage, "{action}");
+                tracing::warn!(partition = self.dir.name(), %damage, "{action}");
             }
             if !is_corruption {
                 return Ok(true);

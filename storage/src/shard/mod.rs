@@ -40,7 +40,7 @@ use crate::files::Files;
 use crate::health::Health;
 use crate::journal::Journal;
 use crate::runtime::until;
-use crate::{Cache, Error, Log, Result, Runtime, ShardSettings, names};
+use crate::{Cache, Counts, Error, Log, Result, Runtime, ShardSettings, names};
 
 const MAX_BYPASS_BYTES: u64 = 1 << 20;
 
@@ -55,8 +55,8 @@ pub struct Host {
     pub disk: Rc<dyn Disk>,
     pub runtime: Rc<dyn Runtime>,
     pub cache: Rc<Cache>,
-    /// Told how long each group sync took.
-    pub on_sync: Rc<dyn Fn(Duration)>,
+    /// Told how long each group sync took, and the bytes of the batches that it made durable.
+    pub on_sync: Rc<dyn Fn(Duration, u64)>,
     /// Runs a job where it takes no time from appends and reads. A shard has one at a time.
     pub off_core: Rc<dyn Fn(Job)>,
 }
@@ -71,6 +71,8 @@ pub(crate) struct Shared {
     pub(crate) health: Rc<Health>,
     /// Held to move a log's journalled batches to its segment ahead of need.
     pub(crate) filing: Mutex<()>,
+    /// Of appends and reads. Files count their own writes.
+    pub(crate) counts: RefCell<Counts>,
     root: PathBuf,
     files: Rc<Files>,
     journal: Journal,
@@ -104,6 +106,7 @@ impl Shard {
             bypass_bytes: settings.bypass_bytes.min(capacity / 4).min(MAX_BYPASS_BYTES),
             health,
             filing: Mutex::default(),
+            counts: RefCell::default(),
             root: root.to_owned(),
             journal,
             logs: RefCell::default(),
@@ -144,6 +147,13 @@ impl Shard {
 
     pub fn check(&self) -> Result<()> {
         self.0.health.check()
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = *self.0.counts.borrow();
+        counts += self.0.files.counts();
+        counts += self.0.journal.counts();
+        counts
     }
 
     /// Ends the shard at once, as when another core finds that the directory has failed.

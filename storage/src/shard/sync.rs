@@ -87,7 +87,7 @@ impl Shared {
             let started = runtime.now();
             // Taken first: a sync covers only writes that had completed when it began.
             let journal_head = self.journal.head();
-            let unsynced: Vec<_> = logs.iter().map(|log| (log, log.unsynced())).collect();
+            let unsynced: Vec<_> = logs.iter().map(|log| (log, log.begin_sync())).collect();
 
             let segments = unsynced.iter().flat_map(|(log, (_, bases))| {
                 bases.iter().map(async |&base| log.dir().records(base).sync().await)
@@ -100,9 +100,9 @@ impl Shared {
             syncs.current_deadline.take();
             let now = runtime.now();
             syncs.last_took.set(now - started);
-            (self.host.on_sync)(syncs.last_took.get());
             let has_paused = syncs.has_paused.take();
-            unsynced.iter().for_each(|(log, (through, _))| log.mark_synced(*through, now));
+            let bytes = unsynced.iter().map(|(log, (through, _))| log.mark_synced(*through, now));
+            (self.host.on_sync)(now - started, bytes.sum());
             if has_paused {
                 syncs.agenda.logs().iter().for_each(|log| log.settle(now));
             }

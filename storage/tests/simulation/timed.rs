@@ -106,3 +106,30 @@ fn a_sync_starts_early_once_enough_has_gone_through_the_journal() {
     assert!((0..20).all(|seed| kept_with(seed, 4 * 4096) == 4));
     assert!((0..20).any(|seed| kept_with(seed, 5 * 4096) < 4));
 }
+
+#[test]
+fn what_is_at_risk_is_as_old_as_the_first_write_that_no_finished_sync_covers() {
+    let mut single = Single::new(1, |_| ());
+    let (log, runtime) = (single.log(), single.machine.runtime.clone());
+    let size = batch(0, 100).header().size as u64;
+    let bound = Duration::from_secs(10);
+    let timed = Durability::Timed { within: bound, max_records: u64::MAX };
+    single.machine.disk.delay_syncs(bound / 5);
+    assert_eq!(log.at_risk(), (0, Duration::ZERO));
+
+    // The sync begins at half the bound, and the second batch comes while it runs.
+    single.append(batch(0, 100), timed);
+    single.wait(bound * 11 / 20);
+    let before_second = runtime.now();
+    single.append(batch(1, 100), timed);
+    let (bytes, age) = log.at_risk();
+    assert!(bytes == 2 * size && age >= bound * 11 / 20, "{bytes}, {age:?}");
+
+    while log.marks().synced == Offset(0) {
+        single.wait(bound / 100);
+    }
+    let (bytes, age) = log.at_risk();
+    assert!(bytes == size && !age.is_zero() && age <= runtime.now() - before_second, "{age:?}");
+    single.wait(2 * bound);
+    assert_eq!(log.at_risk(), (0, Duration::ZERO));
+}

@@ -42,7 +42,7 @@ pub(super) async fn ensure(call: Call<'_>, name: &str) {
     match &outcomes[0] {
         Ok(_) | Err(TopicError::TopicAlreadyExists(_)) => {}
         Err(error) => {
-            tracing::error!(%error, "cannot create {name}, so it has no coordinators")
+            tracing::error!(topic = name, %error, "cannot create {name}, so it has no coordinators")
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::hash::RandomState;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use hashlink::LinkedHashMap;
@@ -24,7 +25,8 @@ use super::transactions::{known_refusal, protocol};
 use super::{Access, Call, Outcome, text};
 use crate::budget::Charge;
 use crate::connection::{Answer, Hangup};
-use crate::core::{Append, AppendFailure, Appended, Writer, client_error};
+use crate::core::{Append, AppendFailure, Appended, Passage, Writer, client_error};
+use crate::metrics::{Trace, Traffic};
 use crate::view::TopicKey;
 
 const STORAGE_ERROR_SINCE: i16 = 4;
@@ -83,17 +85,21 @@ pub(super) fn start<'a>(
             ))
         }));
     }
+    let passage = Passage::begin();
+    let (connection, shared) = (call.connection.admission.id, passage.clone());
     let outcomes = scatter(appends, move |core, batches| {
-        call.core.mailbox(core).append(call.connection.admission.id, batches, memory.clone())
+        call.core.mailbox(core).append(connection, batches, memory.clone(), shared.clone())
     });
 
     async move {
+        let awaited = Instant::now();
         let outcomes = outcomes.await;
-        call.core.latencies.borrow_mut().produce.record(call.started.elapsed());
+        let mut trace = Trace { stages: passage.end(awaited), subject: None };
+        count(call, &topics, &outcomes);
         if request.acks == 0 {
             return match outcomes.into_iter().find_map(Result::err) {
                 Some(failure) => Err(Hangup::SilentProduce(failure.to_string())),
-                None => Ok(Answer::default()),
+                None => Ok(Answer { trace, ..Answer::default() }),
             };
         }
         let (mut outcomes, mut hints) =
@@ -107,10 +113,9 @@ pub(super) fn start<'a>(
                     {
                         (leader.leader_id, leader.leader_epoch) = hint;
                     }
-                    outcome
-                        .map_or_else(|failure| failed(call, failure), succeeded)
-                        .with_current_leader(leader)
-                        .with_index(batch.index)
+                    let response = outcome.map_or_else(|failure| failed(call, failure), succeeded);
+                    trace.consider(|| key(call, &topic), batch.index, response.error_code);
+                    response.with_current_leader(leader).with_index(batch.index)
                 });
             TopicProduceResponse::default()
                 .with_partition_responses(partitions.collect())
@@ -121,7 +126,26 @@ pub(super) fn start<'a>(
         let leaders = hints.leaders().map(|Leader { id, host, port, rack }| {
             NodeEndpoint::default().with_node_id(id).with_host(host).with_port(port).with_rack(rack)
         });
-        call.reply(&response.with_node_endpoints(leaders.collect()))
+        Ok(Answer { trace, ..call.reply(&response.with_node_endpoints(leaders.collect()))? })
+    }
+}
+
+/// Bytes and records are counted where they are appended.
+fn count(
+    call: Call<'_>,
+    topics: &[TopicProduceData],
+    outcomes: &[Result<Appended, AppendFailure>],
+) {
+    let (view, mut outcomes) = (call.core.view(), outcomes.iter());
+    for topic in topics {
+        let batches = topic.partition_data.len();
+        let failed_produces =
+            outcomes.by_ref().take(batches).filter(|it| it.is_err()).count() as u64;
+        if let Ok(topic) = view.topic(&key(call, topic)) {
+            let traffic =
+                Traffic { produces: batches as u64, failed_produces, ..Traffic::default() };
+            call.core.instruments.borrow_mut().count(topic.id, traffic);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 use futures_lite::FutureExt;
@@ -9,6 +10,7 @@ use skidway_protocol::{SIZE_PREFIX_BYTES, frame_size};
 
 use super::{Connection, Hangup, MAX_IN_FLIGHT, STEP_BYTES};
 use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::metrics::{Stage, Stages};
 
 /// Small requests arrive several to a read. The rest of a large one is read in place.
 const BUFFER_BYTES: usize = 4096;
@@ -20,11 +22,18 @@ pub(super) struct Frames<'a> {
     connection: &'a Connection,
     buffer: Box<[u8; BUFFER_BYTES]>,
     unread: Range<usize>,
+    /// How long the last frame waited for memory.
+    pub(super) waited: Duration,
 }
 
 impl<'a> Frames<'a> {
     pub(super) fn new(connection: &'a Connection) -> Self {
-        Self { connection, buffer: Box::new([0; BUFFER_BYTES]), unread: 0..0 }
+        Self {
+            connection,
+            buffer: Box::new([0; BUFFER_BYTES]),
+            unread: 0..0,
+            waited: Duration::ZERO,
+        }
     }
 
     /// The size of the next frame, or `None` if the client has closed its side.
@@ -65,6 +74,7 @@ impl<'a> Frames<'a> {
     pub(super) async fn read(&mut self, size: usize) -> Result<(Bytes, Charge), Hangup> {
         let connection = self.connection;
         let (mut frame, mut memory) = (Vec::new(), Charge::default());
+        let mut waits = Stages::default();
         while frame.len() < size {
             let arrived = frame.len();
             if arrived == frame.capacity() {
@@ -72,13 +82,16 @@ impl<'a> Frames<'a> {
                     size <= TRUSTED_BYTES && connection.request_memory.has_plenty(size);
                 let capacity =
                     if is_trusted { size } else { size.min(ALLOWANCE_BYTES.max(2 * arrived)) };
-                connection.request_memory.raise(&mut memory, capacity).await;
+                waits
+                    .time(Stage::Queue, connection.request_memory.raise(&mut memory, capacity))
+                    .await;
                 frame.reserve_exact(capacity - arrived);
                 assert_eq!(frame.capacity(), capacity, "a read would run past the frame");
             }
             let enough = frame.capacity().min(arrived + STEP_BYTES);
             connection.step(self.fill(&mut frame, enough), memory.is_shared()).await?;
         }
+        self.waited = waits[Stage::Queue];
         Ok((frame.into(), memory))
     }
 

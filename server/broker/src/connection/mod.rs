@@ -14,7 +14,7 @@ use std::future::pending;
 use std::net::TcpStream;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use futures_lite::FutureExt;
@@ -37,6 +37,7 @@ use crate::budget::{Account, Charge};
 use crate::core::{Core, billing};
 use crate::error::with_causes;
 use crate::listener::Admission;
+use crate::metrics::Trace;
 use crate::runtime::yield_if_needed;
 use crate::security::{self, Session};
 use crate::transport::{Detached, Transport};
@@ -83,11 +84,12 @@ pub(crate) struct Answer {
     pub(crate) reply: Option<Reply>,
     /// Held until the reply is sent.
     pub(crate) memory: Charge,
+    pub(crate) trace: Trace,
 }
 
 impl From<Reply> for Answer {
     fn from(reply: Reply) -> Self {
-        Self { reply: Some(reply), memory: Charge::default() }
+        Self { reply: Some(reply), ..Self::default() }
     }
 }
 
@@ -138,6 +140,10 @@ impl Hangup {
 
 struct InFlight<'a> {
     answer: LocalBoxFuture<'a, Result<Answer, Hangup>>,
+    api: ApiKey,
+    /// When all of it had been read, and when its turn came.
+    read: Instant,
+    started: Instant,
     _memory: Arc<Charge>,
     _turn: SemaphorePermit<'a>,
 }
@@ -254,6 +260,7 @@ impl Connection {
                 self.hello.set(Some(hello?));
                 break;
             }
+            let read = Instant::now() - frames.waited;
             let checked = check(frame);
             if let Ok(checked) = &checked {
                 self.request_memory
@@ -267,7 +274,9 @@ impl Connection {
             } else if mem::replace(&mut last_kind, kind) != kind {
                 drop(self.turns(MAX_IN_FLIGHT - 1).await);
             }
-            let memory = Arc::new(memory);
+            let (memory, started) = (Arc::new(memory), Instant::now());
+            // The only faulty request that gets an answer is ApiVersions.
+            let api = checked.as_ref().map_or(ApiKey::ApiVersions, Checked::api);
             let answer = match checked.and_then(Checked::decode) {
                 Ok(decoded) => {
                     self.start_throttled(pass, decoded, |it| api::start(self, it, &memory))
@@ -277,7 +286,14 @@ impl Connection {
                 }
                 Err(error) => return Err(error.into()),
             };
-            drop(requests.send(InFlight { answer, _memory: memory, _turn: turn }));
+            drop(requests.send(InFlight {
+                answer,
+                api,
+                read,
+                started,
+                _memory: memory,
+                _turn: turn,
+            }));
             yield_if_needed().await;
         }
         Ok(())

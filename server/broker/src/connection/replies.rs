@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
+use std::time::Instant;
 
 use bytes::{Buf, Bytes};
 use futures_lite::future::poll_once;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{Connection, Hangup, InFlight, STEP_BYTES};
+use crate::metrics::Timeline;
 use crate::runtime::yield_if_needed;
 
 /// The most pieces in one write. The kernel takes 1,024.
@@ -33,7 +35,7 @@ impl Connection {
                     Err(hangup) => break Err(hangup),
                 };
                 unsent.extend(ready.reply.into_iter().flat_map(|reply| reply.into_chunks()));
-                answered.push((request, ready.memory));
+                answered.push((request, ready.memory, ready.trace, Instant::now()));
 
                 if unsent.iter().map(Bytes::len).sum::<usize>() >= STEP_BYTES {
                     break Ok(());
@@ -48,8 +50,12 @@ impl Connection {
                 }
             };
             self.write_all(unsent).await?;
+            let sent = Instant::now();
+            for (InFlight { api, read, started, .. }, _memory, trace, answered) in answered {
+                let timeline = Timeline { api, read, started, answered, sent };
+                self.core.note_request(self.admission.peer, &timeline, trace);
+            }
             outcome?;
-            drop(answered);
             if next.is_none() {
                 next = requests.recv().await;
             }

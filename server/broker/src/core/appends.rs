@@ -5,12 +5,13 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_lite::FutureExt;
 use kafka_protocol::ResponseError;
+use skidway_cluster::TopicId;
 use skidway_coordinator::{Producer, Text, TransactionProtocol};
 use skidway_hosting::{Applicant, Pass};
 use skidway_replication::{CommitError, Term};
@@ -25,6 +26,7 @@ use super::{Core, billing, commit_error};
 use crate::budget::Charge;
 use crate::huge_pages;
 use crate::listener::ConnectionId;
+use crate::metrics::{Stage, Stages, Traffic};
 use crate::runtime::{Executor, off_core, yield_if_needed};
 
 pub(crate) struct Append {
@@ -60,7 +62,36 @@ pub(super) struct AppendJob {
     pub(super) batches: Vec<Append>,
     pub(super) memory: Arc<Charge>,
     pub(super) payer: Option<Meter>,
+    pub(super) passage: Arc<Passage>,
+    /// How long it took to reach this core.
+    pub(super) hop: Duration,
     pub(super) reply: oneshot::Sender<Vec<Result<Appended, AppendFailure>>>,
+}
+
+/// Times one request's batches on the cores that they are sent to.
+pub(crate) struct Passage {
+    sent: Instant,
+    /// Of the core that finished last, and when it did.
+    last: Mutex<Option<(Stages, Instant)>>,
+}
+
+impl Passage {
+    pub(crate) fn begin() -> Arc<Self> {
+        Arc::new(Self { sent: Instant::now(), last: Mutex::default() })
+    }
+
+    /// Call it on having the answers. The way back counts only from when they were `awaited`.
+    pub(crate) fn end(&self, awaited: Instant) -> Stages {
+        let last = *self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        last.map_or_else(Stages::default, |(mut stages, finished)| {
+            stages[Stage::Hop] += finished.max(awaited).elapsed();
+            stages
+        })
+    }
+
+    fn finish(&self, stages: Stages) {
+        *self.last.lock().unwrap_or_else(PoisonError::into_inner) = Some((stages, Instant::now()));
+    }
 }
 
 pub(crate) struct Appended {
@@ -88,7 +119,8 @@ impl AppendFailure {
 }
 
 impl Core {
-    pub(super) fn queue_append(self: &Rc<Self>, connection: ConnectionId, job: AppendJob) {
+    pub(super) fn queue_append(self: &Rc<Self>, connection: ConnectionId, mut job: AppendJob) {
+        job.hop = job.passage.sent.elapsed();
         let mut queues = self.append_queues.borrow_mut();
         let queue = queues.entry(connection).or_insert_with(|| {
             let core = self.clone();
@@ -103,6 +135,10 @@ impl Core {
         queue.push_back(job);
     }
 
+    pub(crate) fn queued_appends(&self) -> usize {
+        self.append_queues.borrow().values().map(VecDeque::len).sum()
+    }
+
     /// A queue exists for just as long as its task.
     fn next_append(&self, connection: ConnectionId) -> Option<AppendJob> {
         let mut queues = self.append_queues.borrow_mut();
@@ -113,7 +149,7 @@ impl Core {
         job
     }
 
-    async fn append(&self, AppendJob { batches, memory, reply, .. }: AppendJob) {
+    async fn append(&self, AppendJob { batches, memory, passage, hop, reply, .. }: AppendJob) {
         let before = self.appended_bytes.get();
         let bytes = batches.iter().map(|batch| batch.records.len() as u64);
         self.appended_bytes.set(before + bytes.sum::<u64>());
@@ -122,10 +158,12 @@ impl Core {
         let mut receipts = Vec::with_capacity(batches.len());
         // A few bytes can inflate to many bad records, so a request's batches share one allowance.
         let mut record_errors_left = MAX_RECORD_ERRORS;
+        let mut stages = Stages::default();
+        stages[Stage::Hop] = hop;
         let mut passes = self.admit(&batches).await.into_iter();
         for batch in batches {
             let (partition, header) = (batch.partition, Header::parse(&batch.records));
-            let mut receipt = self.append_batch(batch, passes.next().flatten()).await;
+            let mut receipt = self.append_batch(batch, passes.next().flatten(), &mut stages).await;
             if let (Ok(header), Err(failure)) = (header, &receipt)
                 && failure.may_pass()
             {
@@ -144,8 +182,9 @@ impl Core {
         self.executor.spawn(async move {
             let mut outcomes = Vec::with_capacity(receipts.len());
             for receipt in receipts {
-                outcomes.push(async { receipt?.acknowledge(&executor).await }.await);
+                outcomes.push(async { receipt?.acknowledge(&executor, &mut stages).await }.await);
             }
+            passage.finish(stages);
             drop(reply.send(outcomes));
         });
     }
@@ -164,12 +203,13 @@ impl Core {
         &self,
         batch: Append,
         pass: Option<Result<Pass, ResponseError>>,
+        stages: &mut Stages,
     ) -> Result<Pending, AppendFailure> {
         let replica = self.replica(batch.partition)?;
         let term = replica.term()?;
         let (applicant, pass) = (batch.applicant(), pass.transpose()?);
         let log = term.log();
-        log.room().await;
+        stages.time(Stage::Write, log.room()).await;
         let rules = Rules { allow_zstd: batch.may_be_zstd, ..replica.rules.get() };
         let validated =
             match validate_briefly(&batch.records, &rules, self.executor.wall_clock_ms())? {
@@ -181,7 +221,7 @@ impl Core {
                     let (payer, work) =
                         (billing::payer(), move || validate(batch.records, &rules, now_ms));
                     let validated = off_core(move || billing::billed_call(payer, work)).await?;
-                    log.room().await;
+                    stages.time(Stage::Write, log.room()).await;
                     validated
                 }
             };
@@ -203,6 +243,11 @@ impl Core {
             .check(batch.partition, validated.header(), log)
             .map_err(AppendError::from)?;
         let receipt = log.append(&validated, replica.durability())?;
+        if !receipt.is_duplicate {
+            let (bytes_in, records_in) = (size as u64, validated.header().record_count as u64);
+            let traffic = Traffic { bytes_in, records_in, ..Traffic::default() };
+            self.instruments.borrow_mut().count(TopicId(batch.partition.topic), traffic);
+        }
         let has_append_time =
             receipt.is_duplicate || rules.timestamp_type == TimestampType::LogAppendTime;
         Ok(Pending { term, receipt, has_append_time, commit_by: batch.commit_by })
@@ -210,9 +255,16 @@ impl Core {
 }
 
 impl Pending {
-    async fn acknowledge(self, executor: &Executor) -> Result<Appended, AppendFailure> {
+    async fn acknowledge(
+        self,
+        executor: &Executor,
+        stages: &mut Stages,
+    ) -> Result<Appended, AppendFailure> {
         let Self { term, receipt, has_append_time, commit_by } = self;
-        term.log().stored(receipt.next_offset).await.map_err(AppendError::Storage)?;
+        let (log, end) = (term.log(), receipt.next_offset);
+        // Whatever is stored has been written, so the first wait only tells the stages apart.
+        stages.time(Stage::Write, log.written(end)).await.map_err(AppendError::Storage)?;
+        stages.time(Stage::Sync, log.stored(end)).await.map_err(AppendError::Storage)?;
         if let Some(deadline) = commit_by {
             let committed =
                 async { term.committed(receipt.next_offset).await.map_err(commit_error) };
@@ -220,7 +272,7 @@ impl Pending {
                 executor.sleep_until(deadline).await;
                 Err(ResponseError::RequestTimedOut)
             };
-            committed.or(timeout).await?;
+            stages.time(Stage::Replicas, committed.or(timeout)).await?;
         }
         Ok(Appended {
             base_offset: receipt.base_offset,

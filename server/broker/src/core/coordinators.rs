@@ -4,9 +4,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use skidway_cluster::TopicChange;
+use skidway_cluster::{TopicChange, TopicId};
 use skidway_hosting::{Host, Hosting, Settings};
 use skidway_replication::Replicator;
+use skidway_storage::PartitionId;
 
 use super::Core;
 use crate::node::Node;
@@ -18,6 +19,30 @@ struct Broker(Arc<Node>);
 impl Host for Broker {
     async fn producer_id(&self) -> Option<i64> {
         self.0.producer_id().await
+    }
+
+    async fn high_watermarks(&self, partitions: Vec<PartitionId>) -> Vec<Option<i64>> {
+        let (view, mut ends) = (self.0.view.borrow().clone(), vec![None; partitions.len()]);
+        let mut by_core = vec![Vec::new(); self.0.cores.len()];
+        for (place, id) in partitions.into_iter().enumerate() {
+            if let Ok(owner) = view.owner(TopicId(id.topic), id.index) {
+                by_core[owner.0].push((place, id));
+            }
+            yield_if_needed().await;
+        }
+        for (core, wanted) in self.0.cores.iter().zip(by_core).filter(|(_, it)| !it.is_empty()) {
+            let found = core.ask(async move |core| {
+                let end = |id| Some(core.replica(id).ok()?.term().ok()?.log().high_watermark().0);
+                let mut found = Vec::with_capacity(wanted.len());
+                for (place, id) in wanted {
+                    found.push((place, end(id)));
+                    yield_if_needed().await;
+                }
+                found
+            });
+            found.await.into_iter().flatten().for_each(|(place, end)| ends[place] = end);
+        }
+        ends
     }
 
     async fn yield_if_needed(&self) {
@@ -41,17 +66,15 @@ impl Core {
         loop {
             let view = self.view();
             let is_removal = |change: &TopicChange| matches!(change, TopicChange::Removed(_));
-            self.hosting.follow(view.image.changes_since(&earlier.image).iter().any(is_removal));
+            let has_lost_a_topic = view.image.changes_since(&earlier.image).iter().any(is_removal);
+            self.hosting.follow(has_lost_a_topic);
+            if has_lost_a_topic {
+                self.instruments.borrow_mut().forget_deleted_topics(&view.image);
+            }
             earlier = view;
             if views.changed().await.is_err() {
                 return;
             }
         }
-    }
-
-    /// When the oldest open transaction began, in the partitions that it leads.
-    pub(crate) fn open_since_ms(&self) -> Option<i64> {
-        let replicas = self.replicas.borrow();
-        replicas.values().filter_map(|replica| replica.term().ok()?.log().open_since_ms()).min()
     }
 }

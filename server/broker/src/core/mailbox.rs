@@ -6,10 +6,11 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::appends::{Append, AppendFailure, AppendJob, Appended};
+use super::appends::{Append, AppendFailure, AppendJob, Appended, Passage};
 use super::{Core, billing};
 use crate::budget::Charge;
 use crate::listener::ConnectionId;
@@ -58,9 +59,11 @@ impl Mailbox {
         connection: ConnectionId,
         batches: Vec<Append>,
         memory: Arc<Charge>,
+        passage: Arc<Passage>,
     ) -> oneshot::Receiver<Vec<Result<Appended, AppendFailure>>> {
         let (reply, answer) = oneshot::channel();
-        let job = AppendJob { batches, memory, payer: billing::payer(), reply };
+        let (payer, hop) = (billing::payer(), Duration::ZERO);
+        let job = AppendJob { batches, memory, payer, passage, hop, reply };
         drop(self.0.send(Message::Append(connection, job)));
         answer
     }

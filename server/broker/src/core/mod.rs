@@ -23,13 +23,13 @@ use skidway_storage::{Cache, PartitionId, Shard};
 use tokio::sync::{Mutex, watch};
 
 use self::appends::AppendJob;
-pub(crate) use self::appends::{Append, AppendFailure, Appended, Writer};
+pub(crate) use self::appends::{Append, AppendFailure, Appended, Passage, Writer};
 pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
 pub(crate) use self::replica::{Replica, ReplicaSettings};
 pub(crate) use self::shards::Assignment;
 use crate::budget::Budget;
 use crate::listener::ConnectionId;
-use crate::metrics::Latencies;
+use crate::metrics::Instruments;
 use crate::node::{Node, Phase};
 use crate::runtime::Executor;
 use crate::start::Capacity;
@@ -41,15 +41,15 @@ use crate::view::View;
 pub(crate) struct CoreId(pub(crate) usize);
 
 pub(crate) struct Core {
-    id: CoreId,
+    pub(crate) id: CoreId,
     pub(crate) node: Arc<Node>,
     pub(crate) executor: Executor,
-    pub(crate) latencies: Rc<RefCell<Latencies>>,
+    pub(crate) instruments: Rc<RefCell<Instruments>>,
     pub(crate) request_memory: Rc<Budget>,
     pub(crate) reply_memory: Rc<Budget>,
     pub(crate) replicator: Rc<Replicator>,
     pub(crate) hosting: Rc<Hosting>,
-    cache: Rc<Cache>,
+    pub(crate) cache: Rc<Cache>,
     /// By place in `log.dirs`, for those that have opened.
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
     replicas: RefCell<FxHashMap<PartitionId, Rc<Replica>>>,
@@ -80,7 +80,7 @@ impl Core {
             replicator,
             node,
             executor,
-            latencies: Rc::default(),
+            instruments: Rc::default(),
             request_memory: Budget::new(capacity.request_bytes),
             reply_memory: Budget::new(capacity.reply_bytes),
             cache: Rc::new(Cache::new(capacity.tail_bytes, capacity.read_ahead_bytes)),

@@ -9,7 +9,8 @@ use rustix::process::{getpid, setpriority_process};
 use rustix::thread::{gettid, sched_getaffinity, sched_setaffinity};
 use skidway_storage::disk::Uring;
 use skidway_storage::{
-    Error, Host, Job, LeaderEpoch, Listed, PartitionId, Replayed, Result, Shard, ShardSettings,
+    Counts, Error, Host, Job, LeaderEpoch, Listed, PartitionId, Replayed, Result, Shard,
+    ShardSettings,
 };
 
 use super::replica::log_settings;
@@ -49,13 +50,13 @@ impl Core {
         dir: usize,
         settings: ShardSettings,
     ) -> Result<impl Future<Output = Error> + use<>> {
-        let latencies = self.latencies.clone();
+        let instruments = self.instruments.clone();
         let host = Host {
             core: self.id.0,
             disk: Rc::new(Uring),
             runtime: Rc::new(self.executor.clone()),
             cache: self.cache.clone(),
-            on_sync: Rc::new(move |took| latencies.borrow_mut().sync.record(took)),
+            on_sync: Rc::new(move |took, bytes| instruments.borrow_mut().note_sync(took, bytes)),
             off_core: cleaner_thread(self.id.0),
         };
         let shard = Rc::new(Shard::open(host, &self.node.settings.log_dirs[dir], settings).await?);
@@ -118,6 +119,12 @@ impl Core {
             .await
             .into_iter()
             .collect()
+    }
+
+    pub(crate) fn storage_counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        self.shards.borrow().values().for_each(|shard| counts += shard.counts());
+        counts
     }
 
     pub(super) fn shard(&self, dir: usize) -> Result<Rc<Shard>> {

@@ -33,11 +33,12 @@ impl Reconciler {
         let doomed = self.listed().filter(|&(_, _, id)| is_doomed(id));
         let deletions = doomed.map(async |(dir, name, id)| {
             let owner = self.view.owner(TopicId(id.topic), id.index).unwrap_or(CoreId(0));
+            let partition = name.to_string();
             let name = name.clone();
             let deleted = self.node.cores[owner.0].ask(async move |core| {
                 core.delete_partition(id, dir, &name).await.map(|()| (dir, name))
             });
-            deleted.await.unwrap_or(Err(StorageError::Closed))
+            deleted.await.unwrap_or(Err(StorageError::Closed)).map_err(|error| (partition, error))
         });
         let outcomes: Vec<_> =
             stream::iter(deletions).buffer_unordered(self.at_once()).collect().await;
@@ -47,8 +48,8 @@ impl Reconciler {
         for outcome in outcomes {
             match outcome {
                 Ok((dir, name)) => drop(self.listings[dir].remove(&name)),
-                Err(error) => {
-                    tracing::error!(%error, "cannot delete a partition");
+                Err((partition, error)) => {
+                    tracing::error!(partition, %error, "cannot delete a partition");
                     all_gone = false;
                 }
             }

@@ -174,6 +174,7 @@ impl Reconciler {
             match change {
                 TopicChange::Added(topic) => changed.push(topic.clone()),
                 TopicChange::Changed { old, new } => {
+                    self.node.history.note_change(self.node.id, old, new);
                     let [before, now] =
                         [old, new].map(|topic| topic.partitions.iter().map(|it| &it.replicas));
                     if old.settings != new.settings || before.ne(now) {

@@ -8,6 +8,7 @@
 
 mod deadlines;
 mod slices;
+mod usage;
 
 use std::cell::RefCell;
 use std::io::{self, IoSlice};
@@ -29,7 +30,10 @@ use rustix::net::{RecvFlags, Shutdown, recv, shutdown};
 use skidway_storage::Runtime;
 
 use self::deadlines::Deadlines;
+pub(crate) use self::slices::give_way;
 pub use self::slices::yield_if_needed;
+use self::usage::Watched;
+pub use self::usage::{Usage, usage};
 use crate::Error;
 
 const NEVER: Duration = Duration::from_secs(1 << 30);
@@ -62,7 +66,7 @@ pub fn block_on<T>(cpu: Option<usize>, main: impl AsyncFnOnce(Executor) -> T) ->
         let executor = Executor { deadlines: Rc::default() };
         let deadlines = executor.deadlines.clone();
         executor.spawn(async move { deadlines.drive(glommio::timer::sleep).await });
-        main(executor).await
+        Watched { task: main(executor) }.await
     }))
 }
 
@@ -84,7 +88,7 @@ pub(crate) async fn off_core<T: Send + 'static>(work: impl FnOnce() -> T + Send 
 impl Executor {
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
         // Plain `spawn_local` would run the task at once, inside whatever the caller has borrowed.
-        let task = glommio::spawn_local_into(task, TaskQueueHandle::default());
+        let task = glommio::spawn_local_into(Watched { task }, TaskQueueHandle::default());
         task.expect("the default queue is always there").detach();
     }
 

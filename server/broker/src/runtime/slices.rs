@@ -29,9 +29,16 @@ pub async fn yield_if_needed() {
     }
 }
 
-/// Since the last call: reading the statistics resets them, and this one grows with each poll.
+/// Ends the time slice now, for work that should cost requests as little as it can.
+pub(crate) async fn give_way() {
+    next_poll_for_io().await;
+}
+
+/// Since the last call.
 fn has_polled_for_io() -> bool {
-    !glommio::executor().executor_stats().total_runtime().is_zero()
+    thread_local!(static WAS_BUSY: Cell<Duration> = const { Cell::new(Duration::ZERO) });
+    let busy = super::usage::busy();
+    WAS_BUSY.replace(busy) != busy
 }
 
 /// The executor polls once no task is runnable, and only a poll ends a timer that has been set.

@@ -25,11 +25,12 @@ use self::cores::Waiting;
 use self::log_dirs::LogDirs;
 pub use self::quorum::{ControllerAddresses, run_controller};
 use self::recover::recover;
+use crate::http::Http;
 use crate::listener::{self, Census};
 use crate::node::{Node, Phase};
 use crate::reconcile::{Errand, Reconciler};
 use crate::security::Security;
-use crate::{Error, Loggers, http, huge_pages};
+use crate::{Error, Loggers, huge_pages};
 
 /// Where the broker listens.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +68,7 @@ pub fn run(
         Ok::<_, Error>((stop_signal()?.shared(), listeners, http))
     })?;
     let addresses = Addresses { kafka: listeners[0].address, http: address_of(&http)? };
+    let http = Http::start(http, security.clone())?;
 
     let node_id = NodeId(settings.node_id);
     let mut dirs = LogDirs::open(&settings.log_dirs, node_id)?;
@@ -83,7 +85,7 @@ pub fn run(
     });
     let served = runtime.block_on(async {
         let node = cores.node();
-        tokio::spawn(http::serve(node.clone(), http));
+        http.show_broker(node.clone());
         let (reconciler, broker_epoch) = recover(&cores, &mut dirs, &listeners, stop.clone()).await?;
 
         node.phase.send_replace(Phase::Serving);

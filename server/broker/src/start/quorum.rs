@@ -3,19 +3,17 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::routing::get;
 use futures_util::FutureExt;
 use skidway_cluster::{Image, Maintain, NodeId, RegisterBroker};
 use skidway_config::{Address, Settings};
 use skidway_quorum::{Options, Quorum, Role, Timing};
-use tokio::sync::watch;
 
 use super::log_dirs::LogDirs;
 use super::{address_of, stop_signal};
+use crate::http::Http;
+use crate::metrics::survey::Readiness;
 use crate::security::Security;
-use crate::{Error, http, listener};
+use crate::{Error, listener};
 
 /// Where a node that is only a controller listens.
 #[derive(Clone, Copy, Debug)]
@@ -61,26 +59,17 @@ pub fn run_controller(
         let controller = controller.expect("the settings give a controller its listener");
         let socket = listener::bind("skidway.http.listener", &settings.http_listener, settings)?;
         let http = address_of(&socket)?;
-        let (is_ready, readiness) = watch::channel(false);
-        let ready = get(async move || match *readiness.borrow() {
-            true => (StatusCode::OK, "ready\n"),
-            false => (StatusCode::SERVICE_UNAVAILABLE, "not voting\n"),
-        });
-        tokio::spawn(http::serve_routes(
-            Router::new().route("/ready", ready),
-            security.clone(),
-            socket,
-        ));
+        let (id, pages) = (NodeId(settings.node_id), Http::start(socket, security.clone())?);
 
-        let mut dirs = LogDirs::open(&settings.log_dirs, NodeId(settings.node_id))?;
+        let mut dirs = LogDirs::open(&settings.log_dirs, id)?;
         let quorum = join_as(role, settings, &security, &mut dirs, stop.clone()).await?;
-        is_ready.send_replace(true);
+        pages.show_controller(id, &quorum, Readiness::Ready);
         tracing::info!(%controller, %http, "serving as a controller");
         on_ready(ControllerAddresses { controller, http });
 
         let mut images = quorum.watch();
         futures_lite::future::or(stop, async { while images.changed().await.is_ok() {} }).await;
-        is_ready.send_replace(false);
+        pages.show_controller(id, &quorum, Readiness::Stopping);
         quorum.hand_over().await;
         Ok(quorum.shutdown()?)
     });

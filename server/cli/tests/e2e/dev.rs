@@ -55,6 +55,67 @@ fn has_ended(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
 }
 
+fn temporary(parent: &Path) -> Command {
+    let mut command = skidway();
+    command.args(["dev", "--override", "skidway.journal.bytes=4194304"]);
+    command.env("TMPDIR", parent).current_dir(parent);
+    command
+}
+
+fn entries(dir: &Path) -> usize {
+    std::fs::read_dir(dir).unwrap().count()
+}
+
+#[test]
+fn by_default_runs_share_nothing_and_leave_nothing() {
+    let parent = scratch_dir();
+    let [one, other] = [(); 2].map(|()| Running::start(temporary(parent.path())));
+    assert_eq!((one.addresses.len(), entries(parent.path())), (1, 2));
+    let topic = one.client(0).create("events", 1, &[]);
+    let sent = one.client(0).fill(&topic, 0, 3, 10);
+    one.client(0).assert_log(&topic, 0, &sent);
+    assert!(other.client(0).topic_names().is_empty());
+
+    for (mut running, signal) in [(one, Signal::TERM), (other, Signal::INT)] {
+        kill_process(Pid::from_child(&running.child), signal).unwrap();
+        assert!(running.child.wait().unwrap().success());
+    }
+    assert_eq!(entries(parent.path()), 0);
+}
+
+#[test]
+fn the_next_run_removes_a_killed_runs_directory_and_no_other() {
+    let parent = scratch_dir();
+    let kept = parent.path().join("skidway-dev-kept");
+    // A killed run left it, and another has taken it up by name.
+    std::fs::create_dir(&kept).unwrap();
+    std::fs::write(kept.join("temporary.lock"), "").unwrap();
+    let _resumed = Running::start(dev(&kept, 1));
+    drop(Running::start(temporary(parent.path())));
+    assert_eq!(entries(parent.path()), 2);
+
+    // Its node holds the directory until it has stopped. A failed run cleans up too.
+    wait_until("a later run has removed it", || {
+        let mut failing = temporary(parent.path());
+        assert_eq!(
+            Finished::running(failing.args(["--override", "num.partitions=0"])).code,
+            Some(1)
+        );
+        entries(parent.path()) == 1
+    });
+    assert!(kept.exists());
+}
+
+#[test]
+fn a_temporary_directory_on_tmpfs_is_passed_over() {
+    let tmpfs = tempfile::TempDir::new_in("/dev/shm").unwrap();
+    let mut running = Running::start(temporary(tmpfs.path()));
+    assert!(running.client(0).is_served());
+    assert_eq!(entries(tmpfs.path()), 0);
+    kill_process(Pid::from_child(&running.child), Signal::TERM).unwrap();
+    assert!(running.child.wait().unwrap().success());
+}
+
 #[test]
 fn a_cluster_grows_keeps_its_data_and_ends_with_the_command() {
     let dir = scratch_dir();

@@ -34,7 +34,7 @@ fn requests_on_every_core_are_counted_once() {
 }
 
 #[test]
-fn latencies_are_ordered_quantiles_in_microseconds() {
+fn latencies_are_ordered_quantiles_in_seconds() {
     let started = Instant::now();
     let (broker, mut client) = start(setup());
     let topic = client.create("events", 2, &[]);
@@ -43,13 +43,14 @@ fn latencies_are_ordered_quantiles_in_microseconds() {
     }
 
     for operation in ["produce", "fetch", "sync"] {
+        let page = http::Page::of(&broker);
         let values = ["0.5", "0.99", "0.999", "1"].map(|quantile| {
-            let name = format!("skidway_{operation}_latency_microseconds");
-            http::metric(&broker, &format!("{name}{{quantile=\"{quantile}\"}}"))
+            let name = format!("skidway_{operation}_latency_seconds");
+            page.value(&format!("{name}{{quantile=\"{quantile}\"}}"))
         });
         assert!(values.is_sorted(), "{operation}: {values:?}");
-        // In seconds the largest would fall below this range, and in nanoseconds above it.
-        let possible = 1.0..=started.elapsed().as_micros() as f64;
+        // In microseconds the largest would be above this range.
+        let possible = 1e-6..=started.elapsed().as_secs_f64();
         assert!(possible.contains(&values[3]), "{operation}: {values:?}");
     }
 }

@@ -37,6 +37,12 @@ pub(super) fn identity() -> Vec<Setting> {
         )
         .default("info")
         .about("The least severe messages that are logged. The logger `root` changes it until the next start."),
+        Setting::new("skidway.log.format", Kind::Choice(&["text", "json"]))
+            .default("text")
+            .about("With `json`, each line of the log is one object."),
+        Setting::new("skidway.slow.request.ms", LONG.milliseconds().at_least(0).or(-1))
+            .default("500")
+            .about("A request that takes this long is logged, with its longest stage; -1 means never."),
     ]
 }
 

@@ -75,6 +75,10 @@ impl ClassicGroup {
         !self.exists
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.members.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.state == State::Empty
     }

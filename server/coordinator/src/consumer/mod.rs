@@ -63,6 +63,10 @@ impl Default for ConsumerGroup {
 }
 
 impl ConsumerGroup {
+    pub(crate) fn len(&self) -> usize {
+        self.members.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.members.is_empty()
     }

@@ -118,7 +118,7 @@ impl Process {
             for (core, cache) in caches.iter().cloned().enumerate() {
                 let (disk, runtime) = (disk.clone(), runtime.clone());
                 let (on_sync, off_core) =
-                    (Rc::new(|_| ()), Rc::new(|job: skidway_storage::Job| job()));
+                    (Rc::new(|_, _| ()), Rc::new(|job: skidway_storage::Job| job()));
                 let host = skidway_storage::Host { core, disk, runtime, cache, on_sync, off_core };
                 shards[dir].push(Rc::new(Shard::open(host, &root, SHARD).await?));
             }
@@ -363,6 +363,11 @@ impl skidway_hosting::Host for Peers {
     async fn producer_id(&self) -> Option<i64> {
         self.world.sleep(..20).await;
         Some(self.world.number(..1 << 62) as i64)
+    }
+
+    /// Only a scrape asks, and the simulation has none.
+    async fn high_watermarks(&self, partitions: Vec<PartitionId>) -> Vec<Option<i64>> {
+        vec![None; partitions.len()]
     }
 
     async fn yield_if_needed(&self) {}

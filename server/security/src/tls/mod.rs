@@ -164,6 +164,11 @@ impl<Config: 'static> Tls<Config> {
         self.recipe.check_dates(self.identity().as_deref())
     }
 
+    /// When its own certificate expires, in seconds since the Unix epoch.
+    pub fn expires_at(&self) -> Option<i64> {
+        verify::expiry(self.identity()?.cert.first()?)
+    }
+
     /// Its own key and certificates.
     pub(crate) fn identity(&self) -> Option<Arc<CertifiedKey>> {
         self.current.read().unwrap_or_else(PoisonError::into_inner).identity.clone()

@@ -175,6 +175,10 @@ pub(super) fn is_in_date(certificate: &[u8]) -> bool {
     parse_x509_certificate(certificate).is_ok_and(|(_, it)| it.validity().is_valid())
 }
 
+pub(super) fn expiry(certificate: &[u8]) -> Option<i64> {
+    parse_x509_certificate(certificate).ok().map(|(_, it)| it.validity().not_after.timestamp())
+}
+
 fn has_only_common_name(certificate: &[u8], name: &ServerName) -> bool {
     let (Ok((_, certificate)), ServerName::DnsName(host)) =
         (parse_x509_certificate(certificate), name)

@@ -29,6 +29,7 @@ use super::scatter::by_topic;
 use super::{Access, Call, Outcome};
 use crate::budget::{ALLOWANCE_BYTES, Charge};
 use crate::connection::Answer;
+use crate::metrics::{Stage, Trace, Traffic};
 use crate::view::TopicKey;
 
 const STORAGE_ERROR_SINCE: i16 = 6;
@@ -44,7 +45,7 @@ pub(super) async fn handle(call: Call<'_>, access: Access<'_>, request: FetchReq
         Err(error) => return call.reply(&FetchResponse::default().with_error_code(error.code())),
     };
 
-    let mut started = call.started;
+    let mut trace = Trace::default();
     let min_bytes = usize::try_from(request.min_bytes).unwrap_or(0);
     let may_wait = min_bytes > 0 && request.max_wait_ms > 0;
     let watch = may_wait.then(|| Watch::new(min_bytes as u64));
@@ -52,15 +53,17 @@ pub(super) async fn handle(call: Call<'_>, access: Access<'_>, request: FetchReq
         read_within_budget(call, &access, &request, &session, watch.as_ref()).await;
     if let Some(watch) = watch.filter(|_| read.is_short_of(min_bytes)) {
         drop((read, memory));
+        let began = Instant::now();
         let time_up = call.core.executor.sleep(Duration::from_millis(request.max_wait_ms as u64));
         watch.wait().or(time_up).or(call.connection.stop_waiting(call.holds_memory)).await;
-        started = Instant::now();
+        trace.stages[Stage::Wait] = began.elapsed();
         (read, memory) = read_within_budget(call, &access, &request, &session, None).await;
     }
 
     let mut partitions = session.report(read.partitions);
     // Kafka lists what it does not know, or denies, last.
     partitions.sort_by_key(|(_, _, outcome)| outcome.as_ref().is_err_and(is_out_of_reach));
+    count(call, &partitions);
     let mut records = Vec::with_capacity(partitions.len());
     let mut hints = LeaderHints::new(call, LEADER_HINTS_SINCE);
     let partitions = partitions.into_iter().map(|(topic, index, outcome)| {
@@ -71,6 +74,7 @@ pub(super) async fn handle(call: Call<'_>, access: Access<'_>, request: FetchReq
         let (partition, batches) =
             describe(call, outcome, request.isolation_level == READ_COMMITTED);
         records.push(batches);
+        trace.consider(|| topic.clone(), index, partition.error_code);
         (
             topic,
             partition.with_partition_index(index).with_current_leader(leader.unwrap_or_default()),
@@ -95,8 +99,22 @@ pub(super) async fn handle(call: Call<'_>, access: Access<'_>, request: FetchReq
         .with_node_endpoints(leaders.collect())
         .with_session_id(call.connection.sessions.borrow_mut().keep(session));
     let reply = encode_fetch(call.correlation_id, call.version, response, records)?;
-    call.core.latencies.borrow_mut().fetch.record(started.elapsed());
-    Ok(Answer { reply: Some(reply), memory })
+    Ok(Answer { reply: Some(reply), memory, trace })
+}
+
+fn count(call: Call<'_>, partitions: &[(TopicKey, i32, Result<Fetched, ResponseError>)]) {
+    let view = call.core.view();
+    for run in partitions.chunk_by(|one, next| one.0 == next.0) {
+        let Ok(topic) = view.topic(&run[0].0) else { continue };
+        let mut traffic = Traffic { fetches: run.len() as u64, ..Traffic::default() };
+        for (_, _, outcome) in run {
+            traffic.failed_fetches += u64::from(outcome.is_err());
+            for batch in outcome.iter().flat_map(|fetched| &fetched.batches) {
+                traffic.bytes_out += batch.len() as u64;
+            }
+        }
+        call.core.instruments.borrow_mut().count(topic.id, traffic);
+    }
 }
 
 fn is_from_replica(request: &FetchRequest) -> bool {

@@ -1,9 +1,11 @@
-//! `skidway dev`: a cluster on this machine, as one `skidway serve` process for each node.
+//! `skidway dev`: a broker or a cluster for tests, as one `skidway serve` process for each node.
+
+mod scratch;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Sender};
 use std::{env, fs, thread};
@@ -14,19 +16,21 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tokio::net::TcpSocket;
 
+use self::scratch::Scratch;
+
 /// The first node's, as for a node that runs alone.
 const HTTP_PORT: u16 = 9404;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// How many nodes, each a broker and a voter
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=9))]
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=9))]
     nodes: u16,
-    /// Where the data is kept from one run to the next
-    #[arg(long, default_value = "dev-data")]
-    dir: PathBuf,
+    /// Keep the data here from one run to the next, not in a temporary directory
+    #[arg(long)]
+    dir: Option<PathBuf>,
     /// The first node's port; the others follow it. With 0, every port is a free one
-    #[arg(long, default_value_t = 9092, value_parser = clap::value_parser!(u16).range(..=65_000))]
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u16).range(..=65_000))]
     port: u16,
     /// A setting for every node
     #[arg(long = "override", value_name = "KEY=VALUE")]
@@ -34,9 +38,15 @@ pub(crate) struct Arguments {
 }
 
 enum Event {
-    Ready { node: u16, kafka: String },
+    Ready { node: u16, addresses: Addresses },
     Exited { node: u16 },
     Signalled,
+}
+
+#[derive(Clone)]
+struct Addresses {
+    kafka: String,
+    http: String,
 }
 
 /// Dropping it stops the nodes, and waits for them.
@@ -44,8 +54,28 @@ enum Event {
 struct Nodes(Vec<Option<Child>>);
 
 pub(crate) fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { nodes: size, dir, .. } = &arguments;
-    ensure!(!dir.to_string_lossy().contains(','), "--dir cannot have a comma in it");
+    // First, so that no signal can leave a temporary directory behind.
+    let signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot listen for signals")?;
+    if let Some(dir) = &arguments.dir {
+        scratch::keep(dir);
+        return run_in(dir, None, &arguments, signals);
+    }
+    let scratch = Scratch::create()?;
+    run_in(scratch.path(), Some(&scratch), &arguments, signals)?;
+    scratch.remove()
+}
+
+fn run_in(
+    dir: &Path,
+    scratch: Option<&Scratch>,
+    arguments: &Arguments,
+    mut signals: Signals,
+) -> anyhow::Result<()> {
+    let size = &arguments.nodes;
+    ensure!(
+        !dir.to_string_lossy().contains(','),
+        "{dir:?} has a comma in it; choose another --dir"
+    );
     ensure!(
         !dir.join(format!("node-{}", size + 1)).exists(),
         "{dir:?} holds a cluster of more than {size} nodes; raise --nodes, or choose another --dir"
@@ -53,8 +83,6 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<()> {
     fs::create_dir_all(dir).with_context(|| format!("cannot create {dir:?}"))?;
 
     let (sender, events) = mpsc::channel();
-    let mut signals =
-        Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot listen for signals")?;
     let on_signal = sender.clone();
     thread::spawn(move || signals.forever().try_for_each(|_| on_signal.send(Event::Signalled)));
 
@@ -62,22 +90,25 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<()> {
     let controllers = Vec::from_iter(ports.iter().map(|&(_, address)| address));
     let mut nodes = Nodes::default();
     for node in 1..=*size {
-        nodes.0.push(Some(spawn(arguments.command(node, &controllers)?, node, sender.clone())?));
+        let mut command = arguments.command(dir, node, &controllers)?;
+        // A node reads no input. This way it holds the directory if it outlives this process.
+        command.stdin(scratch.map(Scratch::hold).transpose()?.map_or(Stdio::null(), Stdio::from));
+        nodes.0.push(Some(spawn(command, node, sender.clone())?));
     }
 
     let mut addresses = vec![None; nodes.0.len()];
     for event in &events {
         match event {
-            Event::Ready { node, kafka } => {
-                addresses[usize::from(node) - 1] = Some(kafka);
+            Event::Ready { node, addresses: own } => {
+                addresses[usize::from(node) - 1] = Some(own);
                 if let Some(all) = addresses.iter().cloned().collect::<Option<Vec<_>>>() {
-                    announce(&all, &nodes);
+                    announce(&all, &nodes, dir);
                 }
             }
             Event::Exited { node } => {
                 let mut child = nodes.0[usize::from(node) - 1].take().expect("a node exits once");
                 let status = child.wait().context("cannot wait for a node")?;
-                if addresses.contains(&None) {
+                if addresses.iter().any(Option::is_none) {
                     bail!("node {node} ended before the cluster was ready ({status})");
                 }
                 // To kill one is a fair thing to try.
@@ -91,7 +122,12 @@ pub(crate) fn run(arguments: Arguments) -> anyhow::Result<()> {
 }
 
 impl Arguments {
-    fn command(&self, node: u16, controllers: &[SocketAddr]) -> anyhow::Result<Command> {
+    fn command(
+        &self,
+        dir: &Path,
+        node: u16,
+        controllers: &[SocketAddr],
+    ) -> anyhow::Result<Command> {
         let port = |first: u16| if self.port == 0 { 0 } else { first + node - 1 };
         let voters = (1..).zip(controllers).map(|(id, address)| format!("{id}@{address}"));
         let controller = controllers[usize::from(node) - 1];
@@ -100,6 +136,7 @@ impl Arguments {
             "skidway.cores=1".to_owned(),
             "skidway.journal.bytes=33554432".to_owned(),
             "skidway.log.level=warn".to_owned(),
+            "group.initial.rebalance.delay.ms=0".to_owned(),
             format!("default.replication.factor={}", self.nodes.min(3)),
             format!("min.insync.replicas={}", if self.nodes < 3 { 1 } else { 2 }),
         ];
@@ -107,7 +144,7 @@ impl Arguments {
         let is_kept = |it: &String| !self.overrides.iter().any(|given| key(given) == key(it));
         let fixed = [
             format!("node.id={node}"),
-            format!("log.dirs={}", self.dir.join(format!("node-{node}")).display()),
+            format!("log.dirs={}", dir.join(format!("node-{node}")).display()),
             format!(
                 "listeners=PLAINTEXT://127.0.0.1:{},CONTROLLER://{controller}",
                 port(self.port)
@@ -147,7 +184,7 @@ fn reserve_port() -> anyhow::Result<(TcpSocket, SocketAddr)> {
 
 fn spawn(mut command: Command, node: u16, events: Sender<Event>) -> anyhow::Result<Child> {
     // In a group of its own, a node hears of Ctrl-C from this process alone.
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
     let mut child = command.spawn().with_context(|| format!("cannot start node {node}"))?;
@@ -158,8 +195,11 @@ fn spawn(mut command: Command, node: u16, events: Sender<Event>) -> anyhow::Resu
     });
     thread::spawn(move || {
         for line in lines(stdout) {
-            let words = line.strip_prefix("ready kafka=").and_then(|rest| rest.split(' ').next());
-            drop(words.map(|kafka| events.send(Event::Ready { node, kafka: kafka.to_owned() })));
+            let ready = line.strip_prefix("ready kafka=").and_then(|it| it.split_once(" http="));
+            if let Some((kafka, http)) = ready {
+                let addresses = Addresses { kafka: kafka.to_owned(), http: http.to_owned() };
+                drop(events.send(Event::Ready { node, addresses }));
+            }
         }
         // Its last words come before the news of its end.
         drop(log.join());
@@ -172,12 +212,14 @@ fn lines(output: impl Read) -> impl Iterator<Item = String> {
     BufReader::new(output).lines().map_while(Result::ok)
 }
 
-fn announce(addresses: &[String], nodes: &Nodes) {
-    for ((node, address), child) in (1..).zip(addresses).zip(nodes.0.iter().flatten()) {
-        drop(writeln!(io::stderr(), "Node {node} is process {}, at {address}.", child.id()));
+fn announce(addresses: &[Addresses], nodes: &Nodes, dir: &Path) {
+    for ((node, own), child) in (1..).zip(addresses).zip(nodes.0.iter().flatten()) {
+        let (Addresses { kafka, http }, pid) = (own, child.id());
+        drop(writeln!(io::stderr(), "Node {node} is process {pid}, at {kafka} and http://{http}."));
     }
-    drop(writeln!(io::stderr(), "Ctrl-C stops them all."));
-    drop(writeln!(io::stdout(), "ready bootstrap={}", addresses.join(",")));
+    drop(writeln!(io::stderr(), "The data is in {dir:?}. Ctrl-C stops every node."));
+    let bootstrap = Vec::from_iter(addresses.iter().map(|it| it.kafka.as_str())).join(",");
+    drop(writeln!(io::stdout(), "ready bootstrap={bootstrap}"));
 }
 
 impl Nodes {

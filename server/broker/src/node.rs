@@ -7,7 +7,6 @@ use skidway_cluster::{Image, NodeId};
 use skidway_config::{Change, LiveSettings, Reach, Settings};
 use skidway_quorum::Quorum;
 use skidway_replication::Throttles;
-use skidway_security::audit::Audit;
 use skidway_security::quota::Meters;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, mpsc, watch};
@@ -33,7 +32,6 @@ pub(crate) struct Node {
     pub(crate) settings: Settings,
     pub(crate) loggers: Loggers,
     pub(crate) security: Arc<Security>,
-    pub(crate) audit: Audit,
     pub(crate) quorum: Quorum,
     /// By [`CoreId`](crate::core::CoreId).
     pub(crate) cores: Vec<Mailbox>,
@@ -66,7 +64,6 @@ impl Node {
             history: History::new(settings.log_dirs.len()),
             settings,
             loggers,
-            audit: security.audit.clone(),
             security,
             quorum,
             cores,

@@ -121,7 +121,7 @@ impl<'a> Access<'a> {
     fn audit(&self, operation: &str, resource_type: &str, resource: &str) {
         let api = &format!("{:?}", self.call.api);
         let event = Event::Denial { api, operation, resource_type, resource };
-        self.call.core.node.audit.record(&self.call.connection.peer(), &event);
+        self.call.core.node.security.audit.record(&self.call.connection.peer(), &event);
     }
 }
 

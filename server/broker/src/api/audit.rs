@@ -17,7 +17,7 @@ impl Call<'_> {
     /// Records an administrative change that this request made, or with `error` may have made.
     pub(super) fn audit_change(&self, resource: &str, details: Value, error: Option<&str>) {
         let event = Event::Change { api: &format!("{:?}", self.api), resource, details, error };
-        self.core.node.audit.record(&self.connection.peer(), &event);
+        self.core.node.security.audit.record(&self.connection.peer(), &event);
     }
 
     pub(super) fn audit_topic(&self, name: &str, details: Value) {

@@ -7,6 +7,7 @@
 use std::io;
 
 use skidway_cluster::Image;
+use skidway_cluster::acl::{CLUSTER_NAME, Operation, ResourceType};
 use skidway_config::{Port, Settings};
 use skidway_security::acl::Authorizer;
 use skidway_security::audit::Event;
@@ -45,9 +46,9 @@ impl Security {
         }
         let denial = Event::Denial {
             api,
-            operation: "CLUSTER_ACTION",
-            resource_type: "CLUSTER",
-            resource: "kafka-cluster",
+            operation: Operation::ClusterAction.name(),
+            resource_type: ResourceType::Cluster.name(),
+            resource: CLUSTER_NAME,
         };
         self.audit.record(peer, &denial);
         let text =

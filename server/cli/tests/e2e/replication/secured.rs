@@ -125,7 +125,8 @@ fn without_acls_a_user_other_than_the_nodes_own_passes_for_no_node() {
     writers.wait_for_progress();
     writers.stop();
     let denials = audit(&cluster.stderr(1)).into_iter().filter(|line| line["event"] == "denial");
-    assert_eq!(denials.count(), 2);
+    let operations = Vec::from_iter(denials.map(|line| line["operation"].clone()));
+    assert_eq!(operations, ["ClusterAction"; 2]);
 }
 
 #[test]

@@ -43,5 +43,5 @@ pub use runtime::Runtime;
 pub use settings::{
     CleanerSettings, Compaction, Durability, LogSettings, Retention, ScrubSettings, ShardSettings,
 };
-pub use shard::{Host, Job, Shard};
+pub use shard::{Host, Job, Shard, UnsyncedWindow};
 pub use units::{BytePosition, LeaderEpoch, Offset};

@@ -170,8 +170,7 @@ impl Log {
         if storable > progress.synced && self.shard.pauses_timed_acks(now) {
             storable = progress.synced;
         }
-        let has_moved = storable > progress.stored;
-        progress.stored = progress.stored.max(storable);
+        let has_moved = progress.mark_stored(storable, now);
         let releasable = progress.stored.min(progress.filed);
         let memory = releasable.memory_since(progress.released);
         progress.released = releasable;

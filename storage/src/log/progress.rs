@@ -29,6 +29,8 @@ pub(super) struct Progress {
     /// When the oldest unsynced batch was written, and the oldest that no sync has begun to cover.
     unsynced_since: Option<Instant>,
     uncovered_since: Option<Instant>,
+    /// When `stored` last rose.
+    stored_at: Option<Instant>,
 }
 
 impl Progress {
@@ -47,6 +49,7 @@ impl Progress {
             sync_within: None,
             unsynced_since: None,
             uncovered_since: None,
+            stored_at: None,
         }
     }
 
@@ -76,8 +79,19 @@ impl Progress {
         self.written
     }
 
-    pub(super) fn unsynced_since(&self) -> Option<Instant> {
-        self.unsynced_since
+    /// Tells whether the mark rose.
+    pub(super) fn mark_stored(&mut self, through: Mark, now: Instant) -> bool {
+        let rises = through > self.stored;
+        if rises {
+            (self.stored, self.stored_at) = (through, Some(now));
+        }
+        rises
+    }
+
+    /// The bytes that are stored and not synced, from the first one's write until the last was stored.
+    pub(super) fn exposed(&self) -> Option<(u64, Range<Instant>)> {
+        let times = self.unsynced_since?..self.stored_at?;
+        (self.stored > self.synced).then(|| (self.stored.bytes_since(self.synced), times))
     }
 
     /// Gives the bytes that were not synced before.

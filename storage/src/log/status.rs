@@ -1,6 +1,7 @@
 //! What a log shows of itself to an operator.
 
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use super::Log;
 use crate::Offset;
@@ -63,14 +64,13 @@ impl Log {
 
     /// The bytes that are stored and not synced, and how long ago the oldest was written.
     pub fn at_risk(&self) -> (u64, Duration) {
-        let progress = &self.state.borrow().progress;
-        match progress.unsynced_since().filter(|_| progress.stored > progress.synced) {
-            Some(since) => (
-                progress.stored.bytes_since(progress.synced),
-                self.shard.host.runtime.now() - since,
-            ),
-            None => (0, Duration::ZERO),
-        }
+        let age =
+            |(bytes, times): (_, Range<_>)| (bytes, self.shard.host.runtime.now() - times.start);
+        self.exposed().map(age).unwrap_or_default()
+    }
+
+    pub(crate) fn exposed(&self) -> Option<(u64, Range<Instant>)> {
+        self.state.borrow().progress.exposed()
     }
 
     pub fn segment_count(&self) -> usize {

@@ -1,6 +1,6 @@
 //! The logs that one of a shard's tasks has yet to visit, and when that visit is due.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -62,6 +62,14 @@ impl Agenda {
 
     pub(super) fn len(&self) -> usize {
         self.logs.borrow().len()
+    }
+
+    pub(super) fn lists(&self, log: &Log) -> bool {
+        log.agendas.get() & self.bit != 0
+    }
+
+    pub(super) fn borrow_logs(&self) -> Ref<'_, Vec<Rc<Log>>> {
+        self.logs.borrow()
     }
 
     pub(super) fn logs(&self) -> Vec<Rc<Log>> {

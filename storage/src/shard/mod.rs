@@ -35,6 +35,7 @@ use self::agenda::{Agenda, Task};
 pub(crate) use self::space::Need;
 use self::space::Space;
 use self::sync::Syncs;
+pub use self::sync::UnsyncedWindow;
 use crate::disk::Disk;
 use crate::files::Files;
 use crate::health::Health;
@@ -55,8 +56,9 @@ pub struct Host {
     pub disk: Rc<dyn Disk>,
     pub runtime: Rc<dyn Runtime>,
     pub cache: Rc<Cache>,
-    /// Told how long each group sync took, and the bytes of the batches that it made durable.
-    pub on_sync: Rc<dyn Fn(Duration, u64)>,
+    /// Told how long each group sync took, the bytes of the batches that it made durable, and
+    /// what was at risk until then.
+    pub on_sync: Rc<dyn Fn(Duration, u64, UnsyncedWindow)>,
     /// Runs a job where it takes no time from appends and reads. A shard has one at a time.
     pub off_core: Rc<dyn Fn(Job)>,
 }

@@ -19,6 +19,14 @@ const SEGMENTS_AT_ONCE: usize = 32;
 /// A longer bound is kept by keeping this one.
 const MAX_BOUND: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// What a power cut just before the end of a sync would have taken, of what may be acknowledged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UnsyncedWindow {
+    pub bytes: u64,
+    /// From the write of the first of them until the last was stored.
+    pub span: Duration,
+}
+
 pub(super) struct Syncs {
     pub(super) agenda: Agenda,
     /// When the pass under way, and the one after it, must have ended.
@@ -79,6 +87,19 @@ impl Shared {
         is_overdue
     }
 
+    /// Of the logs in this pass, and those that were first written while it ran.
+    fn unsynced_window(&self, in_pass: &[Rc<Log>]) -> UnsyncedWindow {
+        let agenda = &self.syncs.agenda;
+        let only_in_pass = in_pass.iter().filter(|log| !agenda.lists(log));
+        let listed = agenda.borrow_logs();
+        let exposed = only_in_pass.chain(listed.iter()).filter_map(|log| log.exposed());
+        let all = exposed.reduce(|(bytes, times), (more, other)| {
+            (bytes + more, times.start.min(other.start)..times.end.max(other.end))
+        });
+        all.map(|(bytes, times)| UnsyncedWindow { bytes, span: times.end - times.start })
+            .unwrap_or_default()
+    }
+
     pub(super) async fn sync(&self) -> Result<()> {
         let (syncs, runtime) = (&self.syncs, &*self.host.runtime);
         loop {
@@ -96,13 +117,14 @@ impl Shared {
                 future::zip(self.journal.sync(), run_all(SEGMENTS_AT_ONCE, segments)).await;
             journal.and(segments)?;
 
+            let window = self.unsynced_window(&logs);
             self.journal.mark_synced(journal_head);
             syncs.current_deadline.take();
             let now = runtime.now();
             syncs.last_took.set(now - started);
             let has_paused = syncs.has_paused.take();
             let bytes = unsynced.iter().map(|(log, (through, _))| log.mark_synced(*through, now));
-            (self.host.on_sync)(now - started, bytes.sum());
+            (self.host.on_sync)(now - started, bytes.sum(), window);
             if has_paused {
                 syncs.agenda.logs().iter().for_each(|log| log.settle(now));
             }

@@ -83,7 +83,7 @@ impl Machine {
                 disk: self.disk.clone(),
                 runtime: self.runtime.clone(),
                 cache: Rc::new(Cache::new(self.tail_bytes, self.read_ahead_bytes)),
-                on_sync: Rc::new(|_, _| ()),
+                on_sync: Rc::new(|_, _, _| ()),
                 off_core: Rc::new(|job| job()),
             };
             shards.push(Rc::new(Shard::open(host, root, self.shard).await?));

@@ -56,7 +56,9 @@ impl Core {
             disk: Rc::new(Uring),
             runtime: Rc::new(self.executor.clone()),
             cache: self.cache.clone(),
-            on_sync: Rc::new(move |took, bytes| instruments.borrow_mut().note_sync(took, bytes)),
+            on_sync: Rc::new(move |took, bytes, window| {
+                instruments.borrow_mut().note_sync(took, bytes, window)
+            }),
             off_core: cleaner_thread(self.id.0),
         };
         let shard = Rc::new(Shard::open(host, &self.node.settings.log_dirs[dir], settings).await?);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use kafka_protocol::messages::ApiKey;
 use rustc_hash::FxHashMap;
 use skidway_cluster::{Image, TopicId};
+use skidway_storage::UnsyncedWindow;
 
 use super::request_log::{Request, RequestLog};
 use super::stages::STAGES;
@@ -30,6 +31,8 @@ pub(crate) struct Instruments {
     stages: [[Window; STAGES]; STAGED.len()],
     sync: Window,
     sync_bytes: Window,
+    unsynced: Window,
+    unsynced_bytes: Window,
     slow_requests: u64,
     pub(super) load: Load,
     log: RequestLog,
@@ -42,6 +45,8 @@ pub(crate) struct Timings {
     pub(super) stages: BTreeMap<(i16, Stage), Recent>,
     pub(super) sync: Recent,
     pub(super) sync_bytes: Recent,
+    pub(super) unsynced: Recent,
+    pub(super) unsynced_bytes: Recent,
     pub(super) slow_requests: u64,
 }
 
@@ -84,10 +89,14 @@ impl Instruments {
         self.topics.retain(|&id, _| image.topic_by_id(id).is_some());
     }
 
-    pub(crate) fn note_sync(&mut self, took: Duration, bytes: u64) {
+    pub(crate) fn note_sync(&mut self, took: Duration, bytes: u64, window: UnsyncedWindow) {
         let now = Instant::now();
         self.sync.add_micros(now, took);
         self.sync_bytes.add(now, bytes);
+        if window.bytes > 0 {
+            self.unsynced.add_micros(now, window.span);
+            self.unsynced_bytes.add(now, window.bytes);
+        }
     }
 
     pub(super) fn timings(&mut self, now: Instant) -> Timings {
@@ -102,6 +111,8 @@ impl Instruments {
             stages,
             sync: self.sync.recent(now),
             sync_bytes: self.sync_bytes.recent(now),
+            unsynced: self.unsynced.recent(now),
+            unsynced_bytes: self.unsynced_bytes.recent(now),
             slow_requests: self.slow_requests,
         }
     }
@@ -116,6 +127,8 @@ impl Timings {
         other.stages.iter().for_each(|(&key, it)| self.stages.entry(key).or_default().merge(it));
         self.sync.merge(&other.sync);
         self.sync_bytes.merge(&other.sync_bytes);
+        self.unsynced.merge(&other.unsynced);
+        self.unsynced_bytes.merge(&other.unsynced_bytes);
         self.slow_requests += other.slow_requests;
     }
 }

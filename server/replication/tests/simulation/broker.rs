@@ -118,7 +118,7 @@ impl Process {
             for (core, cache) in caches.iter().cloned().enumerate() {
                 let (disk, runtime) = (disk.clone(), runtime.clone());
                 let (on_sync, off_core) =
-                    (Rc::new(|_, _| ()), Rc::new(|job: skidway_storage::Job| job()));
+                    (Rc::new(|_, _, _| ()), Rc::new(|job: skidway_storage::Job| job()));
                 let host = skidway_storage::Host { core, disk, runtime, cache, on_sync, off_core };
                 shards[dir].push(Rc::new(Shard::open(host, &root, SHARD).await?));
             }

@@ -68,6 +68,13 @@ fn write_timings(page: &mut Page, timings: &Timings) {
         .add_recent(&[], &timings.sync, SECOND);
     page.summary("skidway_sync_size_bytes", "The batches that a group sync made durable.")
         .add_recent(&[], &timings.sync_bytes, 1.0);
+    page.summary(
+        "skidway_sync_window_bytes",
+        "Perhaps acknowledged, and unsynced as a sync ended.",
+    )
+    .add_recent(&[], &timings.unsynced_bytes, 1.0);
+    page.summary("skidway_sync_window_seconds", "The time over which those were acknowledged.")
+        .add_recent(&[], &timings.unsynced, SECOND);
 }
 
 fn write_storage(page: &mut Page, counts: &Counts) {

@@ -38,9 +38,14 @@ fn only_timed_appends_are_unsynced_and_a_sync_shows_what_it_covered() {
     assert_eq!(page.value("skidway_unsynced_bytes"), bytes(&sent) as f64);
     assert!(possible.contains(&page.value("skidway_unsynced_age_seconds")), "{possible:?}");
 
+    let (at_risk, until_third) = (bytes(&sent), before_first.elapsed());
     sent.extend(client.fill(&timed, 0, 1, 100));
     let page = Page::of(&broker);
     assert_eq!(page.matching("skidway_unsynced_"), [0.0, 0.0]);
+    assert_eq!(page.value("skidway_sync_window_bytes_sum"), at_risk as f64);
+    assert_eq!(page.value("skidway_sync_window_bytes_count"), 1.0);
+    let span = page.value("skidway_sync_window_seconds_sum");
+    assert!(0.0 < span && span < until_third.as_secs_f64(), "{span}");
     assert_eq!(page.value("skidway_sync_size_bytes_sum"), (synced + bytes(&sent)) as f64);
     assert_eq!(page.value("skidway_sync_size_bytes_count"), 3.0);
 }

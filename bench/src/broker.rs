@@ -11,6 +11,7 @@ use kafka_protocol::messages::ApiVersionsRequest;
 use skidway_client::Connection;
 use tempfile::TempDir;
 
+use crate::load::TOPIC_PREFIX;
 use crate::{Process, wait};
 
 /// Enough for a JVM to start or stop on a busy machine.
@@ -108,6 +109,15 @@ impl Broker {
         self.address
     }
 
+    /// Where Skidway has served its metrics since its last start.
+    pub fn metrics_url(&self) -> Result<String> {
+        wait::until("Skidway's HTTP address", PATIENCE, || {
+            let announced = self.process.stdout()?;
+            let address = announced.split_once("http=").and_then(|it| it.1.strip_suffix('\n'));
+            Ok(address.map(|address| format!("http://{address}/metrics")))
+        })
+    }
+
     pub fn log_dir(&self) -> PathBuf {
         self.home.log_dir()
     }
@@ -115,6 +125,15 @@ impl Broker {
     /// From the last launch of the process to its first answer to ApiVersions.
     pub fn time_to_first_answer(&self) -> Duration {
         self.time_to_first_answer
+    }
+
+    /// Leaves no work for the disk from a run's topic that the next run would pay for.
+    pub fn wait_for_deletions(&self) -> Result<()> {
+        wait::until("the topic's files to be removed", PATIENCE, || {
+            let mut names = fs::read_dir(self.log_dir())?.flatten().map(|it| it.file_name());
+            Ok((!names.any(|name| name.to_string_lossy().contains(TOPIC_PREFIX))).then_some(()))
+        })?;
+        Ok(rustix::fs::syncfs(fs::File::open(self.log_dir())?)?)
     }
 
     /// The end of its log, for an error message.

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use crate::proc;
 
-pub(crate) fn of_this_machine() -> Vec<(String, String)> {
+pub fn of_this_machine() -> Vec<(String, String)> {
     let cpus = std::thread::available_parallelism().map_or(0, usize::from);
     let model = proc::labelled("/proc/cpuinfo", "model name").unwrap_or_default();
     let flags = proc::labelled("/proc/cpuinfo", "flags").unwrap_or_default();

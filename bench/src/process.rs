@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tempfile::NamedTempFile;
@@ -101,9 +102,20 @@ pub(crate) fn allowed_cpus() -> Result<Vec<usize>> {
     Ok((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect())
 }
 
+/// One for a broker, and one for its load.
+pub fn two_cpus() -> Result<(usize, usize)> {
+    let [load, .., broker] = allowed_cpus()?[..] else {
+        bail!("this needs two CPUs: one for the broker and one for the load");
+    };
+    Ok((broker, load))
+}
+
 /// Runs `action` on one CPU. A process or thread started meanwhile inherits the restriction.
-pub(crate) fn on_cpu<T>(cpu: usize, action: impl FnOnce() -> T) -> Result<T> {
+pub fn on_cpu<T>(cpu: usize, action: impl FnOnce() -> T) -> Result<T> {
+    // As they were before the first call, so that calls can nest.
+    static AT_FIRST: OnceLock<Vec<usize>> = OnceLock::new();
     let allowed = allowed_cpus()?;
+    let allowed = AT_FIRST.get_or_init(|| allowed);
     ensure!(allowed.contains(&cpu), "CPU {cpu} is not among those available, {allowed:?}");
     let before = sched_getaffinity(None)?;
     let mut only = CpuSet::new();

@@ -1,5 +1,7 @@
 //! Shows on standard error what is running, and keeps a line for each result.
 
+use std::io::{self, Write};
+
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -7,20 +9,26 @@ use crate::load::Observer;
 use crate::results::Trial;
 
 /// The live line appears only on a terminal.
-pub(crate) struct Progress(ProgressBar);
+pub struct Progress(ProgressBar);
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 impl Progress {
-    pub(crate) fn new() -> Self {
+    pub fn new() -> Self {
         let style = ProgressStyle::with_template("{elapsed:>4} {prefix}: {wide_msg}");
         Self(ProgressBar::no_length().with_style(style.expect("the template is well formed")))
     }
 
-    pub(crate) fn begin(&self, task: String) {
+    pub fn begin(&self, task: String) {
         self.0.set_prefix(task);
         self.0.set_message("");
     }
 
-    pub(crate) fn show(&self, line: &str) {
+    pub fn show(&self, line: &str) {
         self.0.set_message(line.to_owned());
     }
 
@@ -36,10 +44,15 @@ impl Progress {
     }
 
     /// A line that stays.
-    pub(crate) fn note(&self, result: &str) {
+    pub fn note(&self, result: &str) {
         let task = self.0.prefix();
-        self.0.suspend(|| eprintln!("{task}: {result}"));
+        self.0.suspend(|| say(&format!("{task}: {result}")));
     }
+}
+
+/// A closed terminal or pipe must not end the program before it has cleaned up.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 impl Observer for Progress {

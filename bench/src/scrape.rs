@@ -125,11 +125,8 @@ fn stock(broker: &Broker, partitions: i32) -> Result<()> {
 
 impl Scraper {
     fn of(broker: &Broker) -> Result<Self> {
-        let announced = broker.process.stdout()?;
-        let (_, address) = announced.split_once("http=").context("Skidway gave no HTTP address")?;
         let config = Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE));
-        let url = format!("http://{}/metrics", address.trim());
-        Ok(Self { agent: Agent::new_with_config(config.build()), url })
+        Ok(Self { agent: Agent::new_with_config(config.build()), url: broker.metrics_url()? })
     }
 
     fn get(&self) -> Result<Body> {

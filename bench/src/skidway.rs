@@ -2,10 +2,12 @@
 
 use std::env;
 use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 use crate::broker::{Home, Starting};
 use crate::{Broker, Launch, Process, seats, tls};
@@ -13,6 +15,8 @@ use crate::{Broker, Launch, Process, seats, tls};
 #[derive(Debug)]
 pub struct Skidway {
     binary: PathBuf,
+    file: Option<PathBuf>,
+    is_tied: bool,
 }
 
 impl Skidway {
@@ -24,7 +28,17 @@ impl Skidway {
         let binary = [beside].into_iter().chain(on_path).find(|file| file.is_file()).context(
             "found no `skidway` beside this program or on PATH; run `cargo build --release`",
         )?;
-        Ok(Self { binary })
+        Ok(Self { binary, file: None, is_tied: false })
+    }
+
+    /// Its brokers read this settings file at every start.
+    pub fn with_file(self, file: PathBuf) -> Self {
+        Self { file: Some(file), ..self }
+    }
+
+    /// Its brokers die with the thread that last started them, however that ends.
+    pub fn tied_to_thread(self) -> Self {
+        Self { is_tied: true, ..self }
     }
 
     /// A single node, which needs no controller listener.
@@ -54,7 +68,19 @@ impl Skidway {
         settings.extend(launch.settings.iter().map(|(key, value)| format!("{key}={value}")));
 
         let mut command = Command::new(&self.binary);
-        command.arg("serve").args(settings.iter().flat_map(|setting| ["--override", setting]));
+        command.arg("serve").args(&self.file);
+        command.args(settings.iter().flat_map(|setting| ["--override", setting]));
+        // These are for the machine's own broker, and could even make this one join its cluster.
+        for (name, _) in env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"KAFKA_") {
+                command.env_remove(name);
+            }
+        }
+        if self.is_tied {
+            let tie = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
+            // SAFETY: the closure makes one system call, and neither allocates nor locks.
+            unsafe { command.pre_exec(tie) };
+        }
         Starting::spawn("Skidway", command, launch.cpu, home)
     }
 }

@@ -7,19 +7,30 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::proc;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// From now on, SIGINT and SIGTERM fail every wait and no longer end the program.
+/// From now on, SIGINT, SIGTERM and SIGHUP fail every wait and no longer end the program.
 pub fn catch_signals() -> Result<()> {
-    for signal in [SIGINT, SIGTERM] {
+    // As under nohup.
+    let ignored = proc::labelled("/proc/self/status", "SigIgn").unwrap_or_default();
+    let ignores_hang_up =
+        u64::from_str_radix(&ignored, 16).is_ok_and(|it| it & 1 << (SIGHUP - 1) != 0);
+    for signal in [SIGINT, SIGTERM].into_iter().chain((!ignores_hang_up).then_some(SIGHUP)) {
         signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
     }
     Ok(())
 }
 
-pub(crate) fn interrupted() -> bool {
+/// Has the effect of a signal.
+pub fn interrupt() {
+    INTERRUPTED.store(true, Ordering::Relaxed);
+}
+
+pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
@@ -42,7 +53,7 @@ pub fn until<T>(
     }
 }
 
-pub(crate) fn pause(duration: Duration) -> Result<()> {
+pub fn pause(duration: Duration) -> Result<()> {
     let started = Instant::now();
     until("a pause to end", Duration::MAX, || Ok((started.elapsed() >= duration).then_some(())))
 }

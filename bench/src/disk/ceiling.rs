@@ -70,11 +70,11 @@ impl Overwrite {
     }
 }
 
-struct Cases<'a> {
-    dir: &'a Path,
+pub(super) struct Cases<'a> {
+    pub(super) dir: &'a Path,
     /// For all files at once, in whole MiB.
-    room_bytes: u64,
-    patience: Duration,
+    pub(super) room_bytes: u64,
+    pub(super) patience: Duration,
 }
 
 /// Bytes a second at the same time.
@@ -120,7 +120,7 @@ impl Cases<'_> {
         Ok(Ceiling { write, synced_write, read, spare_read: spare.read, beside_write: spare.write })
     }
 
-    fn new_file(&self, bytes: u64) -> Result<Scratch> {
+    pub(super) fn new_file(&self, bytes: u64) -> Result<Scratch> {
         let file = Scratch::create(self.dir, bytes)?;
         settle(self.dir)?;
         Ok(file)
@@ -139,7 +139,7 @@ impl Cases<'_> {
         Ok((bytes, rate(bytes, started.elapsed())))
     }
 
-    fn synced_write(&self, file: &Scratch, shape: Shape) -> Result<f64> {
+    pub(super) fn synced_write(&self, file: &Scratch, shape: Shape) -> Result<f64> {
         let blocks = self.room_bytes / shape.block_bytes;
         let (bytes, elapsed) = self.with_group_sync(file, shape, blocks, |n, _| Ok(n))?;
         Ok(rate(bytes, elapsed))

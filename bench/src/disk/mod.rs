@@ -6,6 +6,9 @@ mod ceiling;
 mod crew;
 mod device;
 mod scratch;
+mod survey;
+
+use std::time::Duration;
 
 pub use ageing::precondition;
 pub use cache::evict_cached;
@@ -32,6 +35,23 @@ pub struct Overwrite {
     pub depth: usize,
     pub fresh: f64,
     pub written: f64,
+}
+
+/// What a sync costs, and which writes make the most of the drive.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    /// Of a write of one block with its sync.
+    pub sync_median: Duration,
+    pub sync_p99: Duration,
+    pub writes: Vec<SyncedWrites>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SyncedWrites {
+    pub block_bytes: u64,
+    /// Writes in flight.
+    pub depth: usize,
+    pub bytes_per_second: f64,
 }
 
 /// Beside the test's binary, since the system's temporary directory is often in memory.

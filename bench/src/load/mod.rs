@@ -23,7 +23,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use skidway_client::ClientSecurity;
+use skidway_client::{ClientSecurity, Topic};
 
 use self::clock::Clock;
 use self::dialer::Dialer;
@@ -65,6 +65,11 @@ pub trait Observer {
     }
 
     fn window_closed(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Every one of the topic's `records` has been read back, and no client is at work.
+    fn verified(&mut self, _topic: &Topic, _records: u64) -> Result<()> {
         Ok(())
     }
 
@@ -182,6 +187,7 @@ impl Target {
             has_failed: AtomicBool::new(false),
         };
         let outcome = conduct::conduct(&run, rate, observer)?;
+        observer.verified(&run.topic.topic, outcome.verified_records)?;
         drop(run);
         observer.topic_deleted()?;
         Ok(outcome)

@@ -11,6 +11,7 @@ use skidway_client::{Connection, Topic, request};
 
 use super::dialer::Dialer;
 use crate::broker::PATIENCE;
+use crate::progress::say;
 use crate::workload::Workload;
 use crate::{topic, wait};
 
@@ -119,7 +120,7 @@ impl RunTopic {
 impl Drop for RunTopic {
     fn drop(&mut self) {
         if let Err(error) = self.delete() {
-            eprintln!("Could not delete the topic {}: {error:#}", self.topic.name.as_str());
+            say(&format!("Could not delete the topic {}: {error:#}", self.topic.name.as_str()));
         }
     }
 }

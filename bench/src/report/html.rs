@@ -30,7 +30,13 @@ pub(super) fn document(results: &Results) -> Result<String> {
             brokers.push(sweep.broker);
         }
     }
-    let title = plain(&format!("Benchmark of {}", brokers.join(" and ")));
+    let title = format!("Benchmark of {}", brokers.join(" and "));
+    Ok(page(&title, &html! { (tables::modes(results)) }, &sections))
+}
+
+/// Each section has a heading, and a link to it at the top.
+pub fn page(title: &str, lead: &Markup, sections: &[(&str, Markup)]) -> String {
+    let title = plain(title);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -45,14 +51,14 @@ pub(super) fn document(results: &Results) -> Result<String> {
                 nav { @for (index, (name, _)) in sections.iter().enumerate() {
                     a href={ "#section-" (index) } { (plain(name)) }
                 } }
-                (tables::modes(results))
+                (lead)
                 @for (index, (name, body)) in sections.iter().enumerate() {
                     section id={ "section-" (index) } { h2 { (plain(name)) } (body) }
                 }
             }
         }
     };
-    Ok(page.into_string())
+    page.into_string()
 }
 
 fn workload(study: &Study) -> Result<Markup> {
@@ -68,9 +74,7 @@ fn workload(study: &Study) -> Result<Markup> {
             summary { (plain(&study.workload.summary())) }
             (tables::facts(&study.workload.facts(), ["Setting", "Value"]))
         }
-        div.plots { @for plot in plots.iter().flatten() {
-            figure role="img" aria-label=(plot.title) { (PreEscaped(&plot.svg)) }
-        } }
+        div.plots { @for plot in plots.iter().flatten() { (plot) } }
         @for table in tables::in_full(study) { (table) }
     })
 }

@@ -6,10 +6,10 @@
 mod caveats;
 mod figure;
 mod hlog;
-mod html;
+pub mod html;
 mod json;
 pub mod page;
-mod plot;
+pub mod plot;
 mod samples;
 mod study;
 mod table;
@@ -24,10 +24,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-pub use self::samples::Samples;
-pub(crate) use self::samples::grouped;
+pub use self::samples::{Samples, grouped, rounded};
 use self::study::Study;
-pub use self::table::{Cell, Table};
+pub use self::table::{Cell, Table, wrap};
+pub use self::text::plain;
 use crate::results::Results;
 
 /// Every table, within 120 columns.

@@ -47,7 +47,7 @@ impl fmt::Display for Samples {
 }
 
 /// About three significant digits, which is all that repeats of a benchmark agree on.
-pub(super) fn rounded(value: f64) -> String {
+pub fn rounded(value: f64) -> String {
     // Each bound is where rounding would carry into another digit.
     match value.abs() {
         0.0 => "0".to_owned(),
@@ -63,7 +63,7 @@ pub(super) fn rounded(value: f64) -> String {
     }
 }
 
-pub(crate) fn grouped(count: u64) -> String {
+pub fn grouped(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
         _ => format!("{},{:03}", grouped(count / 1000), count % 1000),

@@ -136,7 +136,7 @@ impl fmt::Display for Table {
 }
 
 /// Whole lines that fit a terminal.
-pub(super) fn wrap(text: &str) -> String {
+pub fn wrap(text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }
@@ -175,7 +175,7 @@ impl Cell {
         Self { text: text.unwrap_or_default(), aside: None, look: Look::Ratio }
     }
 
-    pub(crate) fn verdict(text: &str, met: Option<bool>) -> Self {
+    pub fn verdict(text: &str, met: Option<bool>) -> Self {
         let look = met.map_or(Look::Text, |met| if met { Look::Met } else { Look::Missed });
         Self { look, ..text.into() }
     }

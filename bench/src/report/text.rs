@@ -1,7 +1,7 @@
 //! Keeps what a user wrote from being taken for anything but text.
 
 /// One line, with nothing that a terminal obeys or XML forbids.
-pub(super) fn plain(text: &str) -> String {
+pub fn plain(text: &str) -> String {
     let printable = |c| match c {
         '\t' | '\n' | '\r' => ' ',
         // The first two ranges change the direction of the text after them.

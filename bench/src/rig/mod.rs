@@ -6,7 +6,7 @@ pub(crate) mod rivals;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use clap::{Args, value_parser};
 use skidway_client::ClientSecurity;
@@ -14,7 +14,7 @@ use skidway_client::ClientSecurity;
 use self::probe::Probe;
 use crate::load::Observer;
 use crate::options::{Load, Setting, setting};
-use crate::process::{allowed_cpus, on_cpu};
+use crate::process::{on_cpu, two_cpus};
 use crate::progress::Progress;
 use crate::results::{Mode, SKIDWAY, Trial, Usage};
 use crate::workload::Workload;
@@ -79,9 +79,7 @@ impl Subject {
 
 impl<'a> Rig<'a> {
     pub(crate) fn new(options: &'a Options) -> Result<Self> {
-        let [load_cpu, .., broker_cpu] = allowed_cpus()?[..] else {
-            bail!("this benchmark needs two CPUs: one for the broker and one for the load");
-        };
+        let (broker_cpu, load_cpu) = two_cpus()?;
         let (skidway, progress) = (Skidway::find()?, Progress::new());
         Ok(Self { options, skidway, broker_cpu, load_cpu, progress })
     }

@@ -1,18 +1,16 @@
 //! Watches the brokers' processes and files through a run, from outside.
 
-use std::fs::{self, File};
 use std::iter::Sum;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::broker::PATIENCE;
-use crate::load::{Observer, TOPIC_PREFIX};
+use crate::load::Observer;
 use crate::proc::{self, Proc};
 use crate::progress::Progress;
 use crate::results::Usage;
-use crate::{Broker, disk, wait};
+use crate::{Broker, disk};
 
 /// A JVM is warm once its compilers take less than this share of a second.
 const QUIET_COMPILERS: f64 = 0.05;
@@ -73,12 +71,6 @@ impl<'a> Probe<'a> {
             stolen_ticks: proc::stolen_ticks()?,
         })
     }
-
-    fn has_topics(&self) -> Result<bool> {
-        let dirs = self.nodes.iter().map(|node| fs::read_dir(node.log_dir()));
-        let mut entries = dirs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().flatten();
-        Ok(entries.any(|entry| entry.file_name().to_string_lossy().contains(TOPIC_PREFIX)))
-    }
 }
 
 impl Observer for Probe<'_> {
@@ -124,11 +116,8 @@ impl Observer for Probe<'_> {
         Ok(())
     }
 
-    /// Leaves no work for the disk that the next run would pay for.
     fn topic_deleted(&mut self) -> Result<()> {
         self.progress.show("waiting for the files to go");
-        let gone = || Ok((!self.has_topics()?).then_some(()));
-        wait::until("the topic's files to be removed", PATIENCE, gone)?;
-        Ok(rustix::fs::syncfs(File::open(self.drive())?)?)
+        self.nodes.iter().try_for_each(Broker::wait_for_deletions)
     }
 }

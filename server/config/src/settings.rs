@@ -221,7 +221,7 @@ fn check_topic_defaults(values: &Values, findings: &mut Findings) {
     }
 
     if let Some(messages) = values.winner("log.flush.interval.messages")
-        && messages.value != Value::Integer(1)
+        && !matches!(messages.value, Value::Integer(1 | i64::MAX))
         && values.integer::<u64>("log.flush.interval.ms") == 0
     {
         let text = "Every write is still synced before it is acknowledged. \

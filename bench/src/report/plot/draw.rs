@@ -9,28 +9,35 @@ use super::Plot;
 use crate::report::Samples;
 
 const WIDTH: u32 = 640;
-const TITLE_HEIGHT: u32 = 36;
+pub const TITLE_HEIGHT: u32 = 36;
 const AXIS_HEIGHT: u32 = 44;
-const INK: RGBColor = RGBColor(0x1c, 0x24, 0x30);
-const GRID: RGBColor = RGBColor(0xdf, 0xe3, 0xe8);
+pub const INK: RGBColor = RGBColor(0x1c, 0x24, 0x30);
+pub const GRID: RGBColor = RGBColor(0xdf, 0xe3, 0xe8);
 /// The least latency that is recorded. Zero has no place on a log axis.
 const LEAST_MS: f64 = 0.001;
 
-pub(super) struct Series<T> {
-    pub(super) label: String,
-    pub(super) colour: RGBColor,
-    pub(super) data: T,
+pub struct Series<T> {
+    pub label: String,
+    pub colour: RGBColor,
+    pub data: T,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Marks {
+    Lines,
+    Dots,
+    Both,
 }
 
 /// Logarithmic, from its first tick to its last.
-pub(super) struct Axis {
-    pub(super) name: &'static str,
-    pub(super) ticks: Vec<(f64, String)>,
+pub struct Axis {
+    pub name: &'static str,
+    pub ticks: Vec<(f64, String)>,
 }
 
 impl Axis {
     /// Ticks at 1, 2 and 5 times the powers of ten, or at the powers alone if those would crowd.
-    pub(super) fn around(name: &'static str, values: impl Iterator<Item = f64>) -> Self {
+    pub fn around(name: &'static str, values: impl Iterator<Item = f64>) -> Self {
         let (least, most) = Samples::from_iter(values).range().unwrap_or((1.0, 1.0));
         let steps: &[f64] = if most / least > 1000.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
         // Dividing last keeps 0.005 from being printed with a trail of digits.
@@ -59,12 +66,12 @@ fn short(tick: f64) -> String {
     }
 }
 
-pub(super) fn bars(title: &str, unit: &str, bars: &[Series<Samples>]) -> Result<Plot> {
+pub fn bars(title: &str, unit: &str, bars: &[Series<Samples>]) -> Result<Plot> {
     let most =
         bars.iter().filter_map(|bar| bar.data.range()).fold(1.0, |most, range| range.1.max(most));
     let longest = bars.iter().map(|bar| bar.label.chars().count()).max().unwrap_or(0);
     let count = bars.len() as u32;
-    canvas(title, TITLE_HEIGHT + count * 34 + AXIS_HEIGHT + 8, |area| {
+    canvas(title, (WIDTH, TITLE_HEIGHT + count * 34 + AXIS_HEIGHT + 8), |area| {
         let mut chart = ChartBuilder::on(area)
             .margin_top(TITLE_HEIGHT)
             .margin_left(longest.min(44) as u32 * 13 / 2 + 24)
@@ -102,11 +109,11 @@ pub(super) fn bars(title: &str, unit: &str, bars: &[Series<Samples>]) -> Result<
 }
 
 /// Each point's second part is in milliseconds. `None` if there are no points.
-pub(super) fn latencies(
+pub fn latencies(
     title: &str,
     x: &Axis,
     mut lines: Vec<Series<Vec<(f64, f64)>>>,
-    with_dots: bool,
+    marks: Marks,
 ) -> Result<Option<Plot>> {
     const CHART_HEIGHT: u32 = 330;
     const LEGEND_ROW_HEIGHT: u32 = 18;
@@ -126,7 +133,7 @@ pub(super) fn latencies(
         (places[0]..places[places.len() - 1]).log_scale().with_key_points(places)
     };
     let legend_height = lines.len().div_ceil(2) as u32 * LEGEND_ROW_HEIGHT + 12;
-    let plot = canvas(title, CHART_HEIGHT + legend_height, |area| {
+    let plot = canvas(title, (WIDTH, CHART_HEIGHT + legend_height), |area| {
         let mut chart = ChartBuilder::on(area)
             .margin_top(TITLE_HEIGHT + 6)
             .margin_left(8)
@@ -144,8 +151,10 @@ pub(super) fn latencies(
             .draw()?;
         for (index, Series { label, colour, data }) in (0..).zip(&lines) {
             let stroke = colour.stroke_width(2);
-            chart.draw_series([PathElement::new(data.clone(), stroke)])?;
-            let dots = data.iter().filter(|_| with_dots || data.len() == 1);
+            if marks != Marks::Dots {
+                chart.draw_series([PathElement::new(data.clone(), stroke)])?;
+            }
+            let dots = data.iter().filter(|_| marks != Marks::Lines || data.len() == 1);
             chart.draw_series(dots.map(|&point| Circle::new(point, 3, colour.filled())))?;
 
             let left = (68 + index % 2 * 284) as i32;
@@ -159,14 +168,14 @@ pub(super) fn latencies(
     plot.map(Some)
 }
 
-fn canvas(
+pub fn canvas(
     title: &str,
-    height: u32,
+    size: (u32, u32),
     draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Result<()>,
 ) -> Result<Plot> {
     let mut svg = String::new();
     {
-        let area = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
+        let area = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         area.fill(&WHITE)?;
         let bold = ("sans-serif", 17, FontStyle::Bold).into_font().color(&INK);
         area.draw_text(title, &bold, (8, 10))?;
@@ -176,6 +185,6 @@ fn canvas(
     Ok(Plot { title: title.to_owned(), svg })
 }
 
-fn font(side: HPos) -> TextStyle<'static> {
+pub fn font(side: HPos) -> TextStyle<'static> {
     ("sans-serif", 15).into_font().color(&INK).pos(Pos::new(side, VPos::Center))
 }

@@ -1,14 +1,15 @@
 //! What each plot shows. Each is `None` where the workload has nothing for it to show.
 
-mod draw;
+pub mod draw;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use hdrhistogram::Histogram;
+use maud::{Markup, PreEscaped, Render, html};
 use plotters::style::RGBColor;
 
-use self::draw::{Axis, Series};
+use self::draw::{Axis, Marks, Series};
 use super::Samples;
 use super::figure::{Figure, Kind, P99};
 use super::study::{Case, Study, at_rate, mode_warning};
@@ -21,9 +22,15 @@ const PERCENTILE_TICKS: [(f64, &str); 6] =
 const POINTS_PER_DECADE: usize = 16;
 
 #[derive(Debug)]
-pub(super) struct Plot {
-    pub(super) title: String,
-    pub(super) svg: String,
+pub struct Plot {
+    pub title: String,
+    pub svg: String,
+}
+
+impl Render for Plot {
+    fn render(&self) -> Markup {
+        html! { figure role="img" aria-label=(self.title) { (PreEscaped(&self.svg)) } }
+    }
 }
 
 pub(super) fn throughput(study: &Study) -> Result<Option<Plot>> {
@@ -59,7 +66,12 @@ pub(super) fn by_percentile(study: &Study, kind: Kind) -> Result<Option<Plot>> {
         None => " at the rates found".to_owned(),
     };
     let title = format!("{} latency by percentile{load}", kind.name());
-    draw::latencies(&title, &Axis { name: "Percentile, over all rounds", ticks }, lines, false)
+    draw::latencies(
+        &title,
+        &Axis { name: "Percentile, over all rounds", ticks },
+        lines,
+        Marks::Lines,
+    )
 }
 
 pub(super) fn by_load(study: &Study) -> Result<Option<Plot>> {
@@ -80,7 +92,7 @@ pub(super) fn by_load(study: &Study) -> Result<Option<Plot>> {
         return Ok(None);
     }
     let axis = Axis::around("Records offered a second", rates);
-    draw::latencies("Acknowledgement p99 by load", &axis, lines, true)
+    draw::latencies("Acknowledgement p99 by load", &axis, lines, Marks::Both)
 }
 
 /// Kafka's colours are warm and the others cool, with a shade for each mode.

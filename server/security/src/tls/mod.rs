@@ -1,5 +1,6 @@
 //! TLS for a listener or a client, from stores that may be replaced while it runs.
 
+mod http;
 mod store;
 mod subject;
 mod verify;
@@ -17,6 +18,7 @@ use rustls::{
     SupportedProtocolVersion, WantsVerifier, WantsVersions,
 };
 
+pub use self::http::http_agent;
 use self::store::{Stamp, Store, system_roots};
 pub(crate) use self::subject::subject;
 pub use self::verify::explain;
@@ -117,7 +119,7 @@ impl Tls<ClientConfig> {
 }
 
 /// The authorities of the truststore, or else the machine's.
-pub(crate) fn roots(properties: &Properties) -> Result<Vec<CertificateDer<'static>>, Fault> {
+fn roots(properties: &Properties) -> Result<Vec<CertificateDer<'static>>, Fault> {
     match Store::of_trust(properties)? {
         Some(trust) => trust.trusted(),
         None => system_roots().ok_or_else(|| no_roots(properties)),

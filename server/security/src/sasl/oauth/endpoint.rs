@@ -3,12 +3,10 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::jaas::Jaas;
 use crate::{Fault, Properties, tls};
@@ -36,26 +34,11 @@ impl Endpoint {
             url.parse::<Uri>().ok().filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
         let uri =
             uri.ok_or_else(|| properties.fault(name, "Expected a URL of https, http or file."))?;
-        let used = Default::default();
-        let roots = match jaas {
-            _ if uri.scheme_str() == Some("http") => Ok(Vec::new()),
-            Some(jaas) => tls::roots(&Properties::new(&jaas.options, &used)),
-            None => tls::roots(&Properties::new(&Default::default(), &used)),
-        };
-        let roots =
-            roots.map_err(|fault| properties.fault(name, format!("In the JAAS line, {fault}")))?;
-        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(
-                rustls::crypto::aws_lc_rs::default_provider(),
-            ))
-            .root_certs(RootCerts::Specific(Arc::new(roots.collect())));
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .https_only(uri.scheme_str() == Some("https"))
-            .proxy(None)
-            .timeout_global(Some(PATIENCE));
-        Ok(Some(Self::Http(config.build().into(), uri)))
+        let none = Default::default();
+        let agent = tls::http_agent(&uri, jaas.map_or(&none, |jaas| &jaas.options), PATIENCE);
+        let agent =
+            agent.map_err(|fault| properties.fault(name, format!("In the JAAS line, {fault}")))?;
+        Ok(Some(Self::Http(agent, uri)))
     }
 
     pub(super) fn get(&self) -> Result<String, String> {

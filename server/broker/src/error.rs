@@ -35,9 +35,14 @@ pub enum Error {
     NoDirectIo { dir: PathBuf },
     #[error(
         "{dir:?} holds Kafka's data, which Skidway has not touched; point log.dirs at an empty \
-         directory (`skidway import`, which will convert one, is not built yet)"
+         directory, and to bring the data along run `skidway import --from {dir:?}` first"
     )]
     KafkaDirectory { dir: PathBuf },
+    #[error(
+        "{dir:?} holds part of an import; run the same `skidway import` again to finish it, or \
+         empty log.dirs"
+    )]
+    UnfinishedImport { dir: PathBuf },
     #[error(
         "both {0:?} and {1:?} hold the cluster's metadata; remove the older, which a disk that was \
          missing has brought back"

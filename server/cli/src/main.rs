@@ -3,6 +3,7 @@
 mod commands;
 mod dev;
 mod doctor;
+mod import;
 mod log;
 mod serve;
 mod settings;
@@ -34,6 +35,8 @@ enum Command {
     Dev(dev::Arguments),
     /// Check that this machine and these settings suit a broker
     Doctor(doctor::Arguments),
+    /// Copy a stopped Kafka broker's data into the empty directories of log.dirs
+    Import(import::Arguments),
     #[command(flatten)]
     Client(commands::Command),
     /// Work with settings
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
         Command::Serve(settings) => serve::run(settings),
         Command::Dev(arguments) => dev::run(arguments),
         Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
         Command::Client(command) => return command.run(Arguments::command),
         Command::Config(ConfigCommand::Check(settings)) => settings.check(),
         Command::Log(command) => command.run(),

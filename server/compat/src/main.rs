@@ -9,6 +9,7 @@ mod burrow;
 mod clients;
 mod differential;
 mod group;
+mod import;
 mod inspect;
 mod logins;
 mod monitoring;
@@ -55,6 +56,7 @@ fn main() -> Result<ExitCode> {
         .chain(clients::tests())
         .chain(tools::tests())
         .chain(segments::tests())
+        .chain(import::tests())
         .chain(logins::tests())
         .chain(tenants::tests())
         .chain(burrow::tests())

@@ -67,6 +67,13 @@ impl Loader {
         }
     }
 
+    /// Each group with each topic that it has committed an offset in.
+    pub fn committed_topics(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.groups
+            .iter()
+            .flat_map(|(id, group)| group.offsets.topics().map(|topic| (&**id, topic)))
+    }
+
     /// `seed` is for members' ids, so no two coordinators may share one. There may be output.
     pub fn finish(mut self, settings: GroupSettings, seed: u64, now: Now<'_>) -> Coordinator {
         for (id, stored) in self.consumer_groups {

@@ -73,6 +73,10 @@ impl Offsets {
         self.bytes
     }
 
+    pub(crate) fn topics(&self) -> impl Iterator<Item = &str> {
+        self.topics.keys().map(|topic| &**topic)
+    }
+
     pub(crate) fn is_pending(&self, topic: &Text, partition: i32) -> bool {
         self.pending.contains(topic, partition)
     }

@@ -92,7 +92,7 @@ pub(crate) async fn join(
 }
 
 /// Holds the election at once: a lone node has no other leader to wait for.
-async fn take_office(seat: &Seat) -> Result<(), Failure> {
+pub(crate) async fn take_office(seat: &Seat) -> Result<(), Failure> {
     if seat.raft.is_initialized().await.map_err(Failure::new)? {
         seat.raft.trigger().elect(false).await.map_err(Failure::new)
     } else {

@@ -152,7 +152,7 @@ async fn open(
     Ok((Arc::new(node), listener))
 }
 
-async fn take_seat(
+pub(crate) async fn take_seat(
     role: &Role,
     directory: &Directory,
     database: Database,

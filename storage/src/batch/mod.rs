@@ -7,6 +7,7 @@
 
 mod builder;
 mod codec;
+mod filler;
 mod filter;
 mod header;
 mod marker;
@@ -18,6 +19,7 @@ mod varint;
 
 pub use builder::Builder;
 pub use codec::{Codec, MAX_INFLATED_BYTES};
+pub use filler::fillers;
 pub(crate) use filter::Filtered;
 pub use header::{HEADER_BYTES, Header, NO_TIMESTAMP, TimestampType};
 pub use marker::Marker;

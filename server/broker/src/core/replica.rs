@@ -106,7 +106,7 @@ impl Replica {
     }
 }
 
-pub(super) fn log_settings(topic: &TopicSettings) -> LogSettings {
+pub(crate) fn log_settings(topic: &TopicSettings) -> LogSettings {
     let retention = Retention {
         ms: topic.retention_ms.map(|ms| ms.try_into().unwrap_or(i64::MAX)),
         bytes: topic.retention_bytes,

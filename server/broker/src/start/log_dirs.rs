@@ -2,7 +2,7 @@
 //!
 //! | Found | Action |
 //! |---|---|
-//! | Kafka's, another node's or cluster's, in use, or without O_DIRECT | Refuse to start |
+//! | Kafka's, another node's or cluster's, in use, half imported, or without O_DIRECT | Refuse to start |
 //! | Unreadable or unwritable | Offline |
 //! | No marker, where another's marker remembers one | Offline and untouched: a disk is not mounted |
 //! | No marker otherwise | New |
@@ -38,6 +38,13 @@ struct LogDir {
 
 impl LogDirs {
     pub(super) fn open(paths: &[PathBuf], node: NodeId) -> Result<Self, Error> {
+        super::importing::check_finished(paths)?;
+        let dirs = Self::open_unfinished(paths, node)?;
+        // An import could have begun, and died, before they were locked.
+        super::importing::check_finished(paths).map(|()| dirs)
+    }
+
+    pub(super) fn open_unfinished(paths: &[PathBuf], node: NodeId) -> Result<Self, Error> {
         if let Some(dir) = paths.iter().find(|dir| dir.join("meta.properties").exists()) {
             return Err(Error::KafkaDirectory { dir: dir.clone() });
         }

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod cores;
+pub mod importing;
 mod leave;
 mod log_dirs;
 mod marker;

@@ -21,6 +21,7 @@ mod fetch_sessions;
 mod flush;
 mod groups;
 mod idempotence;
+mod import;
 mod kill;
 mod leader_epochs;
 mod list_offsets;

@@ -9,7 +9,7 @@ use skidway_bench::options::{Setting, setting};
 use skidway_bench::resilience::{endure, failover, idle};
 use skidway_bench::{
     Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, quotas, run, scrape,
-    transactions, wait,
+    tiering, transactions, wait,
 };
 
 #[global_allocator]
@@ -37,6 +37,8 @@ enum Command {
     Quotas(quotas::Options),
     /// Measures what scraping /metrics at 10,000 partitions does to producers' p99
     Scrape(scrape::Options),
+    /// Measures what uploads cost producers, and how fast records come back from SeaweedFS
+    Tiering(tiering::Options),
     /// Times the loading of committed offsets after kill -9, as their history grows
     Reload(reload::Options),
     /// Kills each of three nodes under Kafka's own producer, and times how long writes stop
@@ -77,6 +79,7 @@ fn main() -> Result<()> {
         Command::Transactions(options) => transactions::run(&options)?,
         Command::Quotas(options) => quotas::run(&options)?,
         Command::Scrape(options) => scrape::run(&options)?,
+        Command::Tiering(options) => tiering::run(&options)?,
         Command::Reload(options) => reload::run(&options)?,
         Command::Failover(options) => failover::run(&options)?,
         Command::Endure(options) => endure::run(&options)?,

@@ -168,3 +168,57 @@ tests:
             exp_annotations: { summary: slow is 2000000 records behind on t. }
           - exp_labels: { severity: warning, job: skidway, consumergroup: stuck, topic: t }
             exp_annotations: { summary: stuck is 1200 records behind on t. }
+
+  - name: a store is down or slow only if it stays so, and is never both
+    interval: 1m
+    input_series:
+      - { series: 'skidway_tiering_store_up{job="skidway", instance="cut-off"}', values: 0x11 }
+      - { series: 'skidway_tiering_probe_seconds{job="skidway", instance="cut-off"}', values: 30x11 }
+      - { series: 'skidway_tiering_store_up{job="skidway", instance="slow"}', values: 1x11 }
+      - { series: 'skidway_tiering_probe_seconds{job="skidway", instance="slow"}', values: 5x11 }
+      - { series: 'skidway_tiering_store_up{job="skidway", instance="well"}', values: 1 0 1x9 }
+      - { series: 'skidway_tiering_probe_seconds{job="skidway", instance="well"}', values: 0.1 30 0.1x9 }
+    alert_rule_test:
+      - { alertname: SkidwayStoreDown, eval_time: 1m }
+      - alertname: SkidwayStoreDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: skidway, instance: cut-off }
+            exp_annotations:
+              summary: cut-off cannot reach the object store, so old records cannot be read and its disks are filling.
+      - alertname: SkidwayStoreSlow
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: skidway, instance: slow }
+            exp_annotations: { summary: The object store takes 5s to answer slow. }
+
+  - name: uploads are behind while their backlog grows or stands, and not while it shrinks or comes and goes
+    interval: 1m
+    input_series:
+      - { series: 'kafka_server_brokertopicmetrics_remotecopylagbytes{job="skidway", topic="stuck"}', values: 0+1048576x40 }
+      - { series: 'kafka_server_brokertopicmetrics_remotecopylagbytes{job="skidway", topic="quiet"}', values: 0x4 1024x24 2048x10 }
+      - { series: 'kafka_server_brokertopicmetrics_remotecopylagbytes{job="skidway", topic="old"}', values: 9000-100x40 }
+      - { series: 'kafka_server_brokertopicmetrics_remotecopylagbytes{job="skidway", topic="well"}', values: 0x20 900 0x18 900 }
+      - { series: 'kafka_server_brokertopicmetrics_remotecopylagbytes{job="skidway", topic="idle"}', values: 0x40 }
+    alert_rule_test:
+      - { alertname: SkidwayUploadsBehind, eval_time: 30m }
+      - alertname: SkidwayUploadsBehind
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: skidway, topic: stuck }
+            exp_annotations: { summary: "40MiB of stuck waits for the object store, and that is not falling." }
+          - exp_labels: { severity: warning, job: skidway, topic: quiet }
+            exp_annotations: { summary: "2kiB of quiet waits for the object store, and that is not falling." }
+
+  - name: a cluster nears its limit of remote segments once, however many nodes say so
+    interval: 1m
+    input_series:
+      - { series: 'skidway_tiering_segments{job="skidway", instance="a"}', values: 399999x9 400000x10 }
+      - { series: 'skidway_tiering_segments{job="skidway", instance="b"}', values: 399999x9 400000x10 }
+    alert_rule_test:
+      - { alertname: SkidwayRemoteSegmentsNearLimit, eval_time: 14m }
+      - alertname: SkidwayRemoteSegmentsNearLimit
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: skidway }
+            exp_annotations: { summary: "The cluster has 400000 remote segments, and at 500000 all uploads stop." }

@@ -70,6 +70,43 @@ groups:
         annotations:
           summary: 'The certificate of {{ $labels.listener }} on {{ $labels.instance }} has {{ printf "%.0f" $value }} days left.'
 
+  - name: skidway-tiering
+    rules:
+      - alert: SkidwayStoreDown
+        expr: skidway_tiering_store_up{job=~"skidway.*"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the object store, so old records cannot be read and its disks are filling."
+
+      - alert: SkidwayStoreSlow
+        expr: skidway_tiering_probe_seconds{job=~"skidway.*"} > 2 and skidway_tiering_store_up == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The object store takes {{ $value | humanizeDuration }} to answer {{ $labels.instance }}."
+
+      # A store may answer probes and still refuse uploads, or take them too slowly. A backlog that
+      # shrinks is left alone. One that stands still counts, since a quiet topic seldom adds to it.
+      - alert: SkidwayUploadsBehind
+        expr: |
+          sum by (job, topic) (kafka_server_brokertopicmetrics_remotecopylagbytes{job=~"skidway.*"}) > 0
+          unless
+          sum by (job, topic) (kafka_server_brokertopicmetrics_remotecopylagbytes)
+          < sum by (job, topic) (kafka_server_brokertopicmetrics_remotecopylagbytes offset 10m)
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanize1024 }}B of {{ $labels.topic }} waits for the object store, and that is not falling."
+
+      # 80% of the limit.
+      - alert: SkidwayRemoteSegmentsNearLimit
+        expr: max by (job) (skidway_tiering_segments{job=~"skidway.*"}) >= 400000
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The cluster has {{ $value }} remote segments, and at 500000 all uploads stop."
+
   - name: skidway-clients
     rules:
       - alert: SkidwayProduceSlow

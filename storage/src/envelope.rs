@@ -13,13 +13,13 @@ use crate::{BytePosition, Error, Result, crc};
 const CRC_AT: usize = 16;
 const BODY_AT: usize = 20;
 
-pub(crate) struct Format {
-    pub(crate) magic: [u8; 8],
-    pub(crate) version: u32,
+pub struct Format {
+    pub magic: [u8; 8],
+    pub version: u32,
 }
 
 impl Format {
-    pub(crate) fn seal(&self, body: &[u8]) -> Vec<u8> {
+    pub fn seal(&self, body: &[u8]) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(BODY_AT + body.len());
         bytes.put_slice(&self.magic);
         bytes.put_u32(self.version);
@@ -30,7 +30,7 @@ impl Format {
     }
 
     /// Checks the envelope at the start of `bytes`, which came from `path`, and decodes its body.
-    pub(crate) fn open<T>(
+    pub fn open<T>(
         &self,
         path: &Path,
         bytes: &[u8],

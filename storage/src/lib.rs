@@ -30,15 +30,16 @@ mod units;
 pub use cache::Cache;
 pub use counts::{Cause, Counts, Reads};
 pub use directory::{Listed, Replayed, replay};
+pub use envelope::Format;
 pub use error::{Error, Result};
 pub use files::FileLimits;
 pub use inspect::{Finding, inspect};
 pub use log::{
     AppendError, Batches, Copies, CopyError, Found, Limit, Log, MAX_BATCH_BYTES, MarkerHold, Marks,
-    ReadError, Receipt, RepairError, SegmentState, SegmentStatus, Watch,
+    ReadError, Receipt, RepairError, SegmentState, SegmentStatus, Span, Watch,
 };
 pub use names::{arrival_dir_name, partition_dir_name};
-pub use partition::{Aborted, OpenTransaction, PartitionId};
+pub use partition::{Aborted, Heritage, OpenTransaction, PartitionId};
 pub use runtime::Runtime;
 pub use settings::{
     CleanerSettings, Compaction, Durability, LogSettings, Retention, ScrubSettings, ShardSettings,

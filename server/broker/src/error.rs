@@ -26,6 +26,8 @@ pub enum Error {
          container, a seccomp profile that allows the io_uring calls"
     )]
     IoUring(String),
+    #[error(transparent)]
+    Store(#[from] skidway_tiering::StartError),
     #[error("another process is using {dir:?}; stop it, or change log.dirs")]
     DirectoryInUse { dir: PathBuf },
     #[error(

@@ -43,18 +43,22 @@ pub(crate) struct Node {
     pub(crate) meters: Meters,
     pub(crate) history: History,
     pub(crate) throttles: Arc<Throttles>,
+    /// `None` unless tiered storage is switched on.
+    pub(crate) store: Option<skidway_tiering::Client>,
+    pub(crate) tiering_throttles: Arc<skidway_tiering::Throttles>,
     pub(crate) main_thread: Handle,
     errands: mpsc::UnboundedSender<Errand>,
 }
 
 impl Node {
+    /// It is made on the main thread, within its runtime.
     pub(crate) fn new(
         settings: Settings,
         loggers: Loggers,
         security: Arc<Security>,
         quorum: Quorum,
         cores: Vec<Mailbox>,
-        main_thread: Handle,
+        store: Option<skidway_tiering::Client>,
         errands: mpsc::UnboundedSender<Errand>,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -71,7 +75,9 @@ impl Node {
             phase: watch::Sender::new(Phase::Recovering),
             producer_ids: Mutex::default(),
             throttles: Arc::default(),
-            main_thread,
+            store,
+            tiering_throttles: Arc::default(),
+            main_thread: Handle::current(),
             errands,
         })
     }

@@ -14,6 +14,7 @@ mod membership;
 mod placement;
 mod producer_ids;
 mod reassign;
+mod remote_logs;
 mod replicas;
 mod revision;
 mod topic_error;
@@ -33,6 +34,7 @@ pub use membership::{FormCluster, RegisterBroker, SetStanding, UnregisterBroker}
 pub use placement::{Layout, LayoutDefaults};
 pub use producer_ids::{AllocateProducerIds, PRODUCER_ID_BLOCK};
 pub use reassign::{ForgetRemoved, Move, ReassignPartitions};
+pub use remote_logs::{AdoptStore, AlterRemoteLog, Alteration, ForgetRemoteTopic};
 pub use replicas::{
     AlterIsr, IsrChange, LogEnd, MAX_REPORTED_EPOCHS, ReportLogEnds, ReportOffline,
 };

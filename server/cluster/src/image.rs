@@ -14,8 +14,8 @@ use crate::acl::Acls;
 use crate::quota::Quotas;
 use crate::scram::Credentials;
 use crate::{
-    Broker, ClusterId, NodeId, Overrides, Record, RemovedReplica, Snapshot, Standing, Topic,
-    TopicId,
+    Broker, ClusterId, NodeId, Overrides, Record, RemoteLogs, RemovedReplica, Snapshot, Standing,
+    Topic, TopicId,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,6 +35,7 @@ pub struct Image {
     acls: Acls,
     quotas: Quotas,
     credentials: Credentials,
+    remote_logs: RemoteLogs,
 }
 
 /// How one topic differs between two images.
@@ -195,6 +196,10 @@ impl Image {
         &self.credentials
     }
 
+    pub fn remote_logs(&self) -> &RemoteLogs {
+        &self.remote_logs
+    }
+
     /// The name of the topic that is called `name`, if '.' and '_' are taken to be the same.
     pub(crate) fn colliding_name(&self, name: &str) -> Option<&str> {
         self.names_by_collision_key.get(&collision_key(name)).map(|name| &**name)
@@ -241,6 +246,7 @@ impl Image {
         records.extend(self.acls.changes().map(Record::AclChanged));
         records.extend(self.quotas.changes().map(Record::QuotaChanged));
         records.extend(self.credentials.changes().map(Record::CredentialChanged));
+        records.extend(self.remote_logs.records());
         Snapshot { version: self.version, records }
     }
 
@@ -254,7 +260,8 @@ impl Image {
         let brokers = self.brokers.len() + self.broker_settings.len();
         let removals = self.removals.len() + self.removed_replicas.len();
         let security = self.acls.count() + self.quotas.count() + self.credentials.count();
-        singletons + brokers + self.topics().len() + removals + security + self.partition_count
+        let topics = self.topics().len() + self.partition_count + self.remote_logs.weight();
+        singletons + brokers + topics + removals + security
     }
 
     pub(crate) fn apply(&mut self, record: &Record) -> Result<(), ReplayError> {
@@ -303,6 +310,7 @@ impl Image {
             }
             Record::TopicDeleted(id) => {
                 self.take_topic(id)?;
+                self.remote_logs.forget_topic(id);
             }
             Record::RemovalOrdered { broker, topic } => {
                 self.removals.insert((broker, topic));
@@ -325,6 +333,13 @@ impl Image {
             Record::AclChanged(ref change) => self.acls.apply(change),
             Record::QuotaChanged(ref change) => self.quotas.apply(change),
             Record::CredentialChanged(ref change) => self.credentials.apply(change),
+            Record::StoreAdopted(store) => self.remote_logs.adopt(store),
+            Record::RemoteLogChanged(ref change) => {
+                self.topic_by_id(change.topic).ok_or(ReplayError::UnknownTopic(change.topic))?;
+                self.remote_logs.apply(change);
+            }
+            Record::RemoteRemovalOrdered(topic) => self.remote_logs.order_removal(topic),
+            Record::RemoteRemovalFinished(topic) => self.remote_logs.finish_removal(topic),
         }
         self.version += 1;
         Ok(())

@@ -13,22 +13,28 @@ mod partition;
 mod policy;
 pub mod quota;
 mod record;
+mod remote;
 pub mod scram;
 
 pub use acl::{CreateAcls, DeleteAcls};
 pub use controller::{
-    AllocateProducerIds, AlterIsr, AlterSettings, Command, CreatePartitions, CreateTopics,
-    Decision, DeleteTopics, ElectLeaders, Elected, Election, ForgetDeleted, ForgetRemoved,
-    FormCluster, Growth, IsrChange, Layout, LayoutDefaults, LogEnd, MAX_CLUSTER_PARTITIONS,
-    MAX_REPORTED_EPOCHS, MAX_REQUEST_PARTITIONS, MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES,
-    Maintain, Move, NewTopic, Owner, PRODUCER_ID_BLOCK, ReassignPartitions, RegisterBroker,
-    ReportLogEnds, ReportOffline, SetStanding, SettingsChange, TopicError, TopicRef, TopicResult,
-    UnregisterBroker, check_request_size, check_topic_name,
+    AdoptStore, AllocateProducerIds, AlterIsr, AlterRemoteLog, AlterSettings, Alteration, Command,
+    CreatePartitions, CreateTopics, Decision, DeleteTopics, ElectLeaders, Elected, Election,
+    ForgetDeleted, ForgetRemoteTopic, ForgetRemoved, FormCluster, Growth, IsrChange, Layout,
+    LayoutDefaults, LogEnd, MAX_CLUSTER_PARTITIONS, MAX_REPORTED_EPOCHS, MAX_REQUEST_PARTITIONS,
+    MAX_REQUEST_SETTINGS_BYTES, MAX_SETTINGS_BYTES, Maintain, Move, NewTopic, Owner,
+    PRODUCER_ID_BLOCK, ReassignPartitions, RegisterBroker, ReportLogEnds, ReportOffline,
+    SetStanding, SettingsChange, TopicError, TopicRef, TopicResult, UnregisterBroker,
+    check_request_size, check_topic_name,
 };
-pub use id::{ClusterId, NodeId, ParseIdError, TopicId};
+pub use id::{ClusterId, NodeId, ParseIdError, StoreId, TopicId};
 pub use image::{Image, ReplayError, TopicChange};
 pub use liveness::{Liveness, SETTLING_MS};
 pub use partition::{Partition, Reassignment, Report};
 pub use quota::AlterQuotas;
 pub use record::{Broker, Endpoint, Overrides, Record, RemovedReplica, Snapshot, Standing, Topic};
+pub use remote::{
+    MAX_REMOTE_SEGMENTS, MAX_SEGMENT_EPOCHS, RemoteLog, RemoteLogChange, RemoteLogs, RemoteSegment,
+    SegmentName,
+};
 pub use scram::AlterCredentials;

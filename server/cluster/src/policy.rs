@@ -6,6 +6,7 @@ use crate::{Image, NodeId, Overrides, Partition, Topic};
 
 pub(crate) const MIN_INSYNC_REPLICAS: &str = "min.insync.replicas";
 const UNCLEAN_ELECTION: &str = "unclean.leader.election.enable";
+const TIERED: &str = "remote.storage.enable";
 const CORDONED_DIRS: &str = "cordoned.log.dirs";
 
 impl Image {
@@ -38,6 +39,10 @@ impl Image {
         let value = set.into_iter().find_map(|settings| settings.get(UNCLEAN_ELECTION))?;
         Some(value.trim().eq_ignore_ascii_case("true"))
     }
+}
+
+pub(crate) fn is_tiered(topic: &Overrides) -> bool {
+    topic.get(TIERED).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
 fn number(settings: &Overrides) -> Option<usize> {

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::acl::AclChange;
 use crate::quota::QuotaChange;
 use crate::scram::CredentialChange;
-use crate::{ClusterId, NodeId, Partition, TopicId};
+use crate::{ClusterId, NodeId, Partition, RemoteLogChange, StoreId, TopicId};
 
 /// The settings that clients have given to a topic or to brokers, by name.
 pub type Overrides = BTreeMap<String, String>;
@@ -78,10 +78,16 @@ pub enum Record {
     AclChanged(AclChange),
     QuotaChanged(QuotaChange),
     CredentialChanged(CredentialChange),
+    StoreAdopted(StoreId),
+    RemoteLogChanged(RemoteLogChange),
+    /// A deleted topic's objects are to be removed from the store.
+    RemoteRemovalOrdered(TopicId),
+    RemoteRemovalFinished(TopicId),
 }
 
 impl Record {
-    /// Roughly what the record costs to store and replay: one, and one for each partition in it.
+    /// Roughly what the record costs to store and replay: one, and one for each partition or remote
+    /// segment in it.
     pub fn weight(&self) -> usize {
         1 + match self {
             Self::TopicCreated(topic) => topic.partitions.len(),
@@ -90,6 +96,7 @@ impl Record {
             Self::TopicSettingsChanged { settings, .. } => {
                 settings_bytes(settings) / BYTES_PER_WEIGHT
             }
+            Self::RemoteLogChanged(change) => change.added.len(),
             _ => 0,
         }
     }

@@ -16,6 +16,7 @@ mod monitoring;
 mod rig;
 mod segments;
 mod tenants;
+mod tiering;
 mod tools;
 
 use std::process::ExitCode;
@@ -59,6 +60,7 @@ fn main() -> Result<ExitCode> {
         .chain(import::tests())
         .chain(logins::tests())
         .chain(tenants::tests())
+        .chain(tiering::tests())
         .chain(burrow::tests())
         .chain(monitoring::tests())
         .chain(applications::tests());

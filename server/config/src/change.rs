@@ -57,7 +57,8 @@ impl LiveSettings {
         let defaults = &self.topic_defaults;
         let next =
             change.apply(current, |name| Ok((defaults.setting(name)?, defaults.value(name))))?;
-        self.check_topic(&next).map(|()| next)
+        self.check_topic(&next)?;
+        self.check_untiering(current, &next).map(|()| next)
     }
 
     /// The same for brokers. `current` is what these settings were made with for that `reach`.

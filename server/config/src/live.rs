@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::change::{SettingError, live_setting, parse};
 use crate::resolve::Values;
-use crate::table::Setting;
+use crate::table::{self, Setting};
 use crate::topic::{TopicSettings, TopicValues};
 use crate::value::{Lookup, Value};
 
@@ -52,7 +52,8 @@ impl LiveSettings {
 
     /// As Kafka checks CreateTopics.
     pub fn check_topic(&self, overrides: &Overrides) -> Result<(), SettingError> {
-        self.topic_defaults.check(overrides)
+        self.topic_defaults.check(overrides)?;
+        self.check_tiering(overrides)
     }
 
     /// Of a setting of the node that stands in for no other.
@@ -73,4 +74,13 @@ pub(crate) fn layer(overrides: &Overrides) -> Layer {
         Some((setting.name, parse(setting, name, text).ok()?))
     });
     parsed.collect()
+}
+
+/// The node's settings by name, as clients have left them.
+pub(crate) struct InForce<'a>(pub(crate) &'a LiveSettings);
+
+impl Lookup for InForce<'_> {
+    fn value(&self, name: &str) -> Option<Value> {
+        self.0.value(table::find(name).expect("the name is in the table"))
+    }
 }

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::live::{LiveSettings, Overrides};
+use crate::live::{InForce, LiveSettings, Overrides};
 use crate::report::Findings;
 use crate::resolve::Values;
-use crate::table;
-use crate::value::{Lookup, Value};
+use crate::value::Lookup;
 
 const SELECTOR: &str = "replica.selector.class";
 const RACK_AWARE: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
@@ -103,13 +102,5 @@ impl LiveSettings {
     pub fn is_cordoned(&self, dir: &Path) -> bool {
         let cordoned = InForce(self).list("cordoned.log.dirs");
         cordoned.iter().any(|entry| entry == "*" || Path::new(entry) == dir)
-    }
-}
-
-struct InForce<'a>(&'a LiveSettings);
-
-impl Lookup for InForce<'_> {
-    fn value(&self, name: &str) -> Option<Value> {
-        self.0.value(table::find(name).expect("the name is in the table"))
     }
 }

@@ -18,6 +18,7 @@ use crate::replication::ReplicationSettings;
 use crate::report::Findings;
 use crate::resolve::{Assignment, Values};
 use crate::security::{self, SecuritySettings};
+use crate::tiering::TieringSettings;
 use crate::topic::TopicSettings;
 use crate::transactions::TransactionSettings;
 use crate::value::{Lookup, Value, printable};
@@ -42,6 +43,7 @@ pub struct Settings {
     pub transactions: TransactionSettings,
     pub replication: ReplicationSettings,
     pub quotas: QuotaSettings,
+    pub tiering: TieringSettings,
     /// `None` lets everyone do everything.
     pub authorizer: Option<Authorizer>,
     pub security: SecuritySettings,
@@ -117,6 +119,7 @@ impl Settings {
             transactions: TransactionSettings::new(&values),
             replication: ReplicationSettings::new(&values, findings),
             quotas: QuotaSettings::new(&values, findings),
+            tiering: TieringSettings::new(&values, findings),
             authorizer: security::authorizer(&values, findings),
             security,
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::change::{SettingError, parse};
 use crate::live::Overrides;
 use crate::table::{Scope, Setting, table};
+use crate::tiering::TopicTiering;
 use crate::value::{Lookup, Value, printable};
 
 /// Each field is named after its setting, which `docs/settings.md` describes.
@@ -37,6 +38,8 @@ pub struct TopicSettings {
     pub min_compaction_lag_ms: i64,
     pub max_compaction_lag_ms: i64,
     pub min_cleanable_dirty_ratio: f64,
+    /// `None` without `remote.storage.enable`.
+    pub tiering: Option<TopicTiering>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,9 +129,6 @@ impl TopicValues {
         {
             return invalid(min, "Value must be no more than max.compaction.lag.ms");
         }
-        if self.boolean("remote.storage.enable") {
-            return invalid("remote.storage.enable", "This broker has no tiered storage");
-        }
         for name in
             ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"]
         {
@@ -188,6 +188,7 @@ impl TopicValues {
             min_compaction_lag_ms: self.integer("min.compaction.lag.ms"),
             max_compaction_lag_ms: self.integer("max.compaction.lag.ms"),
             min_cleanable_dirty_ratio: self.double("min.cleanable.dirty.ratio"),
+            tiering: TopicTiering::of(self),
         }
     }
 }

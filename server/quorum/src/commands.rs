@@ -57,10 +57,12 @@ macro_rules! commands {
 }
 
 commands! {
+    AdoptStore: repeatable = true,
     AllocateProducerIds: repeatable = true,
     AlterCredentials: repeatable = false,
     AlterIsr: repeatable = true,
     AlterQuotas: repeatable = false,
+    AlterRemoteLog: repeatable = true,
     AlterSettings: repeatable = false,
     CreateAcls: repeatable = false,
     CreatePartitions: repeatable = false,
@@ -69,6 +71,7 @@ commands! {
     DeleteTopics: repeatable = false,
     ElectLeaders: repeatable = false,
     ForgetDeleted: repeatable = true,
+    ForgetRemoteTopic: repeatable = true,
     ForgetRemoved: repeatable = true,
     FormCluster: repeatable = true,
     Maintain: repeatable = true,

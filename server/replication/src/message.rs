@@ -131,6 +131,7 @@ pub(crate) enum ToFollower {
         committed: Extent,
         is_throttled: bool,
     },
+    /// With [`Why::Rebuild`] of a tiered log, its [`skidway_storage::Heritage`] follows.
     Ended(StreamId, Why),
 }
 

@@ -21,7 +21,7 @@ use tokio::sync::{SetOnce, oneshot};
 
 use crate::continuity::{self, Origin};
 use crate::replica::Role;
-use crate::{Replica, Replicator};
+use crate::{Replica, Replicator, remote};
 
 /// A copy is of no use before it is closed, which syncs it.
 const UNHURRIED: Durability =
@@ -170,7 +170,7 @@ impl Relocation {
         let present = self.logs.borrow().clone().filter(|(of, _)| Rc::ptr_eq(of, &source));
         let mut copy = match present {
             Some((_, copy)) => copy,
-            None => self.start_afresh(&source, Origin::of(&source)).await?,
+            None => self.start_afresh(replicator, &source, Origin::of(&source)).await?,
         };
         loop {
             let (next, end) = (copy.appended_offset(), source.appended_offset());
@@ -180,7 +180,7 @@ impl Relocation {
                 read => read?,
             };
             if let Err(origin) = continuity::check(&source, &read, next, copy.erased_before()) {
-                copy = self.start_afresh(&source, origin).await?;
+                copy = self.start_afresh(replicator, &source, origin).await?;
                 continue;
             }
             copy.raise_epoch(source.epoch());
@@ -202,7 +202,12 @@ impl Relocation {
         }
     }
 
-    async fn start_afresh(&self, source: &Rc<Log>, origin: Origin) -> Result<Rc<Log>, MoveError> {
+    async fn start_afresh(
+        &self,
+        replicator: &Replicator,
+        source: &Rc<Log>,
+        origin: Origin,
+    ) -> Result<Rc<Log>, MoveError> {
         self.unless_cancelled(async {}).await?;
         if self.logs.borrow().is_none() {
             let settings = LogSettings {
@@ -212,7 +217,9 @@ impl Relocation {
             };
             self.target.create_log(&self.name, self.replica.id, settings).await?;
         }
-        let copy = self.target.reset_log(&self.name, origin.start, origin.erased_before).await?;
+        let Origin { start, erased_before } = origin;
+        let heritage = remote::heritage(&replicator.image(), self.replica.id, source, start);
+        let copy = self.target.reset_log_with(&self.name, start, erased_before, heritage).await?;
         self.logs.replace(Some((source.clone(), copy.clone())));
         Ok(copy)
     }

@@ -31,7 +31,7 @@ impl Replicator {
         let mut rest = FIRST_REST;
         loop {
             self.may_repair.notified().await;
-            let replicas = Vec::from_iter(self.replicas.borrow().values().cloned());
+            let replicas = self.replicas();
             let mut is_whole = true;
             for replica in replicas.iter().filter(|it| it.is_damaged()) {
                 is_whole &= self.repair(replica).await;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use skidway_cluster::NodeId;
-use skidway_storage::{Durability, Log, Offset, PartitionId, Shard};
+use skidway_storage::{Durability, Log, Offset, PartitionId, Retention, Shard};
 use tokio::sync::Mutex;
 
 use crate::Term;
@@ -33,6 +33,17 @@ pub struct Policy {
     pub throttles_sending: bool,
     /// The replicas that keep to their receiving throttles, as followers.
     pub throttled_followers: Vec<NodeId>,
+    /// `None` unless the topic is tiered.
+    pub tiering: Option<TierPolicy>,
+}
+
+/// The log of a tiered topic has no retention of its own. These take its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TierPolicy {
+    /// Of the remote and the local records together.
+    pub total: Retention,
+    pub local: Retention,
+    pub uploads: bool,
 }
 
 #[derive(Clone, Default)]
@@ -63,6 +74,11 @@ impl Replica {
         self.id
     }
 
+    /// That of its directory.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn log(&self) -> Rc<Log> {
         self.log.borrow().clone()
     }
@@ -77,6 +93,10 @@ impl Replica {
 
     pub fn durability(&self) -> Durability {
         self.policy.borrow().durability
+    }
+
+    pub fn tier_policy(&self) -> Option<TierPolicy> {
+        self.policy.borrow().tiering
     }
 
     /// Holds from the next append on.

@@ -116,6 +116,11 @@ impl Replicator {
         self.replicas.borrow().get(&id).cloned()
     }
 
+    /// In order of id.
+    pub fn replicas(&self) -> Vec<Rc<Replica>> {
+        self.replicas.borrow().values().cloned().collect()
+    }
+
     /// For one waiter. A replica that was being cut or moved takes the lead some time after its image.
     pub async fn term_began(&self) {
         self.term_began.notified().await;
@@ -149,6 +154,9 @@ impl Replicator {
             (None, _) => replica.change_role(|| Role::Idle),
             (Some(leader), Role::Leader(term)) if leader == me && term.epoch() == epoch => {
                 term.update(&image, topic, partition);
+            }
+            (Some(leader), _) if leader == me && self.superseding(replica).is_some() => {
+                self.skip_to_remote_end(replica);
             }
             (Some(leader), _) if leader == me => replica.change_role(|| {
                 let term = Term::begin(self, replica.log(), epoch);

@@ -16,7 +16,7 @@ pub struct Throttles {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Throttle(Mutex<Account>);
+pub struct Throttle(Mutex<Account>);
 
 #[derive(Debug, Default)]
 struct Account {
@@ -36,7 +36,7 @@ impl Throttles {
 
 impl Throttle {
     /// Gives the time until which nothing more should be moved.
-    pub(crate) fn charge(&self, bytes: usize, now: Instant) -> Instant {
+    pub fn charge(&self, bytes: usize, now: Instant) -> Instant {
         let mut account = self.0.lock().expect("nothing panics under the lock");
         let Some(rate) = account.bytes_per_second else { return now };
         let cost = Duration::from_secs_f64(bytes as f64 / rate.max(1) as f64);
@@ -44,7 +44,8 @@ impl Throttle {
         *account.due.insert(paid + cost.min(MAX_DEBT))
     }
 
-    fn set_rate(&self, bytes_per_second: Option<u64>) {
+    /// `None` is no limit.
+    pub fn set_rate(&self, bytes_per_second: Option<u64>) {
         let mut account = self.0.lock().expect("nothing panics under the lock");
         if account.bytes_per_second != bytes_per_second {
             *account = Account { bytes_per_second, due: None };

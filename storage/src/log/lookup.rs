@@ -125,8 +125,17 @@ impl Log {
     /// The greatest epoch here that is at most `epoch`, and the offset after its last record. If
     /// none is left, `epoch` and the start of the log. `None` for an epoch that is yet to come.
     pub fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<(LeaderEpoch, Offset)> {
+        self.end_of_epoch_since(self.start_offset(), epoch)
+    }
+
+    /// Like [`Self::end_of_epoch`], for a log whose released records can be read from `start` on.
+    pub fn end_of_epoch_since(
+        &self,
+        start: Offset,
+        epoch: LeaderEpoch,
+    ) -> Option<(LeaderEpoch, Offset)> {
         let state = self.state.borrow();
-        let (start, end) = (state.bounds.start, state.progress.stored.offset);
+        let end = state.progress.stored.offset;
         let found = state.summary.epochs.end_of(epoch, state.epoch, end)?;
         Some(if found.1 <= start { (epoch, start) } else { found })
     }

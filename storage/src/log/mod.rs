@@ -15,6 +15,7 @@ mod copy;
 mod lookup;
 mod progress;
 mod read;
+mod release;
 mod repair;
 mod reserve;
 mod retention;
@@ -40,6 +41,7 @@ pub use self::copy::CopyError;
 pub use self::lookup::Found;
 use self::progress::Progress;
 pub use self::read::{Batches, Limit, ReadError};
+pub use self::release::Span;
 pub use self::repair::{Copies, RepairError};
 use self::reserve::Reserve;
 pub use self::status::{Marks, SegmentState, SegmentStatus};
@@ -185,7 +187,8 @@ impl Log {
         self.state.borrow().bounds.start
     }
 
-    /// How far retention and [`Self::delete_before`] have come. The start is later if files were lost.
+    /// How far retention and [`Self::delete_before`] have come. The start is later if files were
+    /// lost or [released](Self::release_before).
     pub fn deleted_before(&self) -> Offset {
         self.state.borrow().bounds.deleted_before
     }

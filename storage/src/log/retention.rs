@@ -45,14 +45,19 @@ impl Log {
             return Err(ReadError::OutOfRange);
         }
         if offset > self.deleted_before() {
-            // Or a power cut could leave the log ending before its start.
-            if self.state.borrow().progress.synced.offset < offset {
-                self.shard.request_sync(self, true, None, self.shard.host.runtime.now());
-                self.wait_for(|state| state.progress.synced.offset >= offset).await?;
-            }
+            self.sync_before(offset).await?;
             self.change_bounds(|bounds| bounds.delete_before(offset)).await?;
         }
         Ok(self.start_offset())
+    }
+
+    /// Comes before the start moves to `offset`, or a power cut could leave the log ending earlier.
+    pub(super) async fn sync_before(self: &Rc<Self>, offset: Offset) -> Result<()> {
+        if self.state.borrow().progress.synced.offset < offset {
+            self.shard.request_sync(self, true, None, self.shard.host.runtime.now());
+            self.wait_for(|state| state.progress.synced.offset >= offset).await?;
+        }
+        Ok(())
     }
 
     /// Removes the segments that have expired. If the cleaner is at work here, it does so afterwards.
@@ -73,14 +78,16 @@ impl Log {
         }
         self.change_bounds(|bounds| {
             bounds.first_segment = start;
-            bounds.delete_before(start);
+            if start > bounds.start {
+                bounds.delete_before(start);
+            }
         })
         .await?;
         let expired = {
             let _layout = self.layout.write().await;
-            let summary = &mut self.state.borrow_mut().summary;
+            let State { summary, bounds, .. } = &mut *self.state.borrow_mut();
             let expired = summary.bases_covering(Offset(0)..start);
-            summary.drop_oldest(|base| base < start);
+            summary.drop_removed(bounds);
             expired
         };
         tracing::debug!(dir = ?self.dir.path(), %start, segments = expired.len(), "removing segments");

@@ -38,7 +38,7 @@ impl Log {
     }
 
     /// Those that overlap `offsets`, which are stable. Most logs answer from memory.
-    pub(super) async fn aborted(&self, offsets: Range<Offset>) -> Result<Vec<Aborted>> {
+    pub async fn aborted(&self, offsets: Range<Offset>) -> Result<Vec<Aborted>> {
         let mut found = Vec::new();
         if self.gather_unsaved(&offsets, &mut found) {
             return Ok(found);

@@ -29,7 +29,8 @@ pub(crate) struct Bounds {
     pub(crate) first_dirty: Offset,
     /// No marker from here on has been removed, nor any tombstone but for a later record with its key.
     pub(crate) erased_before: Offset,
-    /// The start, as far as it was meant: the loss of the oldest files does not raise this.
+    /// The start, as far as it was a deletion: the loss or release of the oldest files does not
+    /// raise this.
     pub(crate) deleted_before: Offset,
     /// How many times the cleaner has replaced segments.
     pub(crate) swaps: u64,

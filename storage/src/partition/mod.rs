@@ -6,6 +6,7 @@ mod bounds;
 mod checkpoint;
 mod damage;
 mod epochs;
+mod heritage;
 mod identity;
 mod index;
 mod recover;
@@ -22,6 +23,7 @@ pub use self::aborts::Aborted;
 pub(crate) use self::bounds::{Bounds, Swap};
 pub(crate) use self::checkpoint::Checkpoint;
 pub(crate) use self::damage::Damage;
+pub use self::heritage::Heritage;
 pub(crate) use self::identity::Identity;
 pub use self::identity::PartitionId;
 pub(crate) use self::index::{IndexKind, floor_position, last_offset_before, last_rise_before};
@@ -62,7 +64,7 @@ impl PartitionDir {
         let draft = Self::new(self.files.clone(), scratch);
         self.files.create_dir(&draft.path).await?;
         draft.write_identity(names::IDENTITY, identity, &Bounds::default()).await?;
-        let empty = draft.start_empty(identity, Bounds::default()).await?;
+        let empty = draft.start_empty(identity, Bounds::default(), Heritage::default()).await?;
         self.files.rename(&draft.path, &self.path).await?;
         Ok(empty)
     }

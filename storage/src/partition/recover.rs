@@ -10,7 +10,7 @@
 //! | The oldest segments' files are gone | An operator made room | Start the log after them |
 //! | Files that the [`Bounds`] make void, or do not know | Interrupted retention or cleaning | Finish it, or undo it |
 
-use super::{Bounds, Checkpoint, Expect, Identity, PartitionDir, Scanner, Summary};
+use super::{Bounds, Checkpoint, Expect, Heritage, Identity, PartitionDir, Scanner, Summary};
 use crate::batch::{Header, Marker};
 use crate::{BytePosition, Error, LeaderEpoch, LogSettings, Offset, Result, names};
 
@@ -79,7 +79,7 @@ impl Recovery<'_> {
     /// `synced` is how far the journal showed the log to be synced.
     pub(crate) async fn recover(&self, synced: Place) -> Result<Recovered> {
         if self.bounds.is_resetting() {
-            return self.dir.finish_reset(self.identity, self.bounds).await;
+            return self.dir.finish_reset(self.identity, self.bounds, Heritage::default()).await;
         }
         let mut survey = self.survey(None, synced).await?;
         self.cut_files(&survey).await?;

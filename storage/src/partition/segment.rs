@@ -25,7 +25,7 @@ pub(crate) struct Segment {
     /// The time of the first batch.
     pub(crate) started_ms: i64,
     /// When the last batch came, by the broker's clock.
-    appended_ms: i64,
+    pub(crate) appended_ms: i64,
     /// The earliest of its batches', or else `i64::MAX`.
     pub(crate) delete_horizon_ms: i64,
     pub(crate) digest: Digest,

@@ -146,12 +146,18 @@ impl Summary {
     }
 
     /// Drops the oldest sealed segments for as long as they are `gone`.
-    pub(crate) fn drop_oldest(&mut self, gone: impl Fn(Offset) -> bool) {
+    pub(super) fn drop_oldest(&mut self, gone: impl Fn(Offset) -> bool) {
         let sealed = &self.segments[..self.segments.len() - 1];
         let count = sealed.iter().take_while(|segment| gone(segment.base)).count();
         self.segments.drain(..count);
-        self.epochs.forget_before(self.start());
         self.damage.remove(Offset(0)..self.start());
+    }
+
+    /// Drops the segments that `bounds` have removed, and the epochs of those that were deleted.
+    /// Records that were only released still have readers, and replicas that may differ there.
+    pub(crate) fn drop_removed(&mut self, bounds: &Bounds) {
+        self.drop_oldest(|base| base < bounds.first_segment);
+        self.epochs.forget_before(self.start().min(bounds.deleted_before));
     }
 
     /// Puts `cleaned` in place of the sealed segments from its base to `end`.
@@ -200,7 +206,7 @@ impl Summary {
         if let Some(swap) = bounds.last_swap.as_ref().filter(|_| self.swaps + 1 == bounds.swaps) {
             self.swap(swap.segment.clone(), swap.end);
         }
-        self.drop_oldest(|base| base < bounds.first_segment);
+        self.drop_removed(bounds);
         self.swaps == bounds.swaps
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::Shard;
-use crate::partition::{Identity, PartitionDir, Recovered, Recovery};
+use crate::partition::{Heritage, Identity, PartitionDir, Recovered, Recovery};
 use crate::{Error, LeaderEpoch, Listed, Log, LogSettings, Offset, PartitionId, Result, names};
 
 impl Shard {
@@ -72,10 +72,21 @@ impl Shard {
         start: Offset,
         erased_before: Offset,
     ) -> Result<Rc<Log>> {
+        self.reset_log_with(name, start, erased_before, Heritage::default()).await
+    }
+
+    /// Like [`Self::reset_log`], for a log whose records before `start` are kept elsewhere.
+    pub async fn reset_log_with(
+        &self,
+        name: &str,
+        start: Offset,
+        erased_before: Offset,
+        heritage: Heritage,
+    ) -> Result<Rc<Log>> {
         let old = self.close_log(name).await?.ok_or(Error::Closed)?;
-        let renewed = self.new_identity(old.identity().partition);
-        self.serve(name, old.dir().reset(renewed, start, erased_before).await?, old.settings())
-            .inspect(|log| log.raise_epoch(old.epoch()))
+        let (renewed, end) = (self.new_identity(old.identity().partition), old.appended_offset());
+        let emptied = old.dir().reset(renewed, end, start, erased_before, heritage).await?;
+        self.serve(name, emptied, old.settings()).inspect(|log| log.raise_epoch(old.epoch()))
     }
 
     /// Durably removes a partition's directory, whether or not its log is open.

@@ -97,12 +97,15 @@ async fn delete(core: &Core, id: PartitionId, offset: i64, deadline: Instant) ->
     }
     let offset =
         if offset == HIGH_WATERMARK { term.log().high_watermark() } else { Offset(offset) };
-    let start = term.log().delete_before(offset).await.map_err(|error| match error {
+    term.log().delete_before(offset).await.map_err(|error| match error {
         ReadError::OutOfRange => ResponseError::OffsetOutOfRange,
         ReadError::Storage(error) => client_error(error),
     })?;
-    let deleted = term.log().deleted_before();
-    let followed = async { term.all_start_at(deleted).await.map_err(commit_error) };
+    let (start, deleted) = (replica.whole_log().start_offset(), term.log().deleted_before());
+    let followed = async {
+        term.all_start_at(deleted).await.map_err(commit_error)?;
+        replica.record_deletion().await.then_some(()).ok_or(ResponseError::RequestTimedOut)
+    };
     let timeout = async {
         core.executor.sleep_until(deadline).await;
         Err(ResponseError::RequestTimedOut)

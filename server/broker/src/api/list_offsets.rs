@@ -2,6 +2,7 @@
 
 use std::hash::RandomState;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use hashlink::LinkedHashMap;
 use kafka_protocol::ResponseError;
@@ -15,19 +16,23 @@ use skidway_storage::Found;
 use skidway_storage::batch::NO_TIMESTAMP;
 
 use super::fetch::READ_COMMITTED;
-use super::scatter::{ask_replicas, by_topic};
+use super::scatter::{ask_replicas_together, by_topic};
 use super::{Access, Call, Outcome};
-use crate::core::{Replica, client_error};
+use crate::core::{Replica, read_error};
 use crate::view::TopicKey;
 
 const EPOCHS_SINCE: i16 = 4;
 const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
+
+/// On each core. A look-up by time may wait for the object store, twice over.
+const LOOKUPS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Copy)]
 enum Wanted {
     AtOrAfter(i64),
     Latest,
     Earliest,
+    EarliestLocal,
     GreatestTimestamp,
     LatestTiered,
 }
@@ -38,9 +43,9 @@ impl Wanted {
             // In version 0 a time asks for the segments older than it, which is not served.
             (0.., 1..) => Ok(Self::AtOrAfter(timestamp)),
             (-1, _) => Ok(Self::Latest),
-            // With no tiered storage, the earliest local offset is the earliest.
-            (-2, _) | (-4, 8..) => Ok(Self::Earliest),
+            (-2, _) => Ok(Self::Earliest),
             (-3, 7..) => Ok(Self::GreatestTimestamp),
+            (-4, 8..) => Ok(Self::EarliestLocal),
             (-5, 9..) => Ok(Self::LatestTiered),
             _ => Err(ResponseError::UnsupportedVersion),
         }
@@ -53,6 +58,11 @@ pub(super) async fn handle(
     request: ListOffsetsRequest,
 ) -> Outcome {
     let is_read_committed = request.isolation_level == READ_COMMITTED;
+    let timeout = match request.timeout_ms {
+        ms @ 1.. => Duration::from_millis(ms as u64),
+        _ => call.core.node.settings.tiering.list_offsets_timeout,
+    };
+    let deadline = Instant::now() + timeout;
     let mut asked = LinkedHashMap::with_hasher(RandomState::new());
     for topic in request.topics {
         for partition in topic.partitions {
@@ -76,9 +86,9 @@ pub(super) async fn handle(
         last_topic.get_or_insert_with(|| (name, access.check_topic(Operation::Describe, name))).1?;
         let question = (*question)?;
         let (core, id) = view.route(&TopicKey::Name(name.0.clone()), *index)?;
-        Ok((core, (id, question)))
+        Ok((core, (id, (question, deadline))))
     });
-    let answers = ask_replicas(call.core, questions, find).await;
+    let answers = ask_replicas_together(call.core, questions, LOOKUPS_AT_ONCE, find).await;
 
     let partitions = asked.into_iter().zip(answers).map(|(((name, index), _), answer)| {
         let response = ListOffsetsPartitionResponse::default().with_partition_index(index);
@@ -105,24 +115,30 @@ pub(super) async fn handle(
     }
 }
 
+/// The deadline is for the object store.
 async fn find(
     replica: Rc<Replica>,
-    (wanted, believed_epoch, is_read_committed): (Wanted, i32, bool),
+    ((wanted, believed_epoch, is_read_committed), deadline): ((Wanted, i32, bool), Instant),
 ) -> Result<Option<Found>, ResponseError> {
     replica.check_epoch(believed_epoch)?;
     let term = replica.term()?;
     let (log, is_established) = (term.log(), term.is_established());
     let end = || if is_read_committed { log.last_stable_offset() } else { log.high_watermark() };
     let at = |offset, epoch| Ok(Some(Found { offset, timestamp: NO_TIMESTAMP, epoch }));
+    let whole = replica.whole_log();
+    let with_epoch = |offset| at(offset, whole.epoch_at(offset));
     let found = match wanted {
-        Wanted::AtOrAfter(timestamp) => log.first_at_or_after(timestamp).await,
+        Wanted::AtOrAfter(timestamp) => whole.first_at_or_after(timestamp, deadline).await,
         Wanted::Latest => at(end(), log.epoch()),
-        Wanted::Earliest => at(log.start_offset(), log.epoch_at(log.start_offset())),
-        Wanted::GreatestTimestamp => log.latest_by_time().await,
-        Wanted::LatestTiered => Ok(None),
+        Wanted::Earliest => with_epoch(whole.start_offset()),
+        Wanted::EarliestLocal => with_epoch(whole.start_offset().max(log.start_offset())),
+        Wanted::GreatestTimestamp => whole.latest_by_time(deadline).await,
+        Wanted::LatestTiered => {
+            whole.last_remote_offset().map_or(Ok(None), |(last, epoch)| at(last, epoch))
+        }
     };
     let is_by_time = matches!(wanted, Wanted::AtOrAfter(_) | Wanted::GreatestTimestamp);
-    match (wanted, found.map_err(client_error)?.filter(|it| !is_by_time || it.offset < end())) {
+    match (wanted, found.map_err(read_error)?.filter(|it| !is_by_time || it.offset < end())) {
         // The last leader may have given a later answer, and the end must never be seen to fall.
         (Wanted::Latest | Wanted::GreatestTimestamp, _) | (Wanted::AtOrAfter(_), None)
             if !is_established =>

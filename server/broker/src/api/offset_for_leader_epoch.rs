@@ -58,5 +58,6 @@ async fn end_of_epoch(
     (epoch, believed_epoch): (i32, i32),
 ) -> Result<Option<(LeaderEpoch, Offset)>, ResponseError> {
     replica.check_epoch(believed_epoch)?;
-    Ok(replica.term()?.log().end_of_epoch(LeaderEpoch(epoch)).filter(|_| epoch != -1))
+    replica.term()?;
+    Ok(replica.whole_log().end_of_epoch(LeaderEpoch(epoch)).filter(|_| epoch != -1))
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use futures_util::{FutureExt, StreamExt, stream};
 use kafka_protocol::ResponseError;
 use skidway_storage::PartitionId;
 use tokio::sync::oneshot;
@@ -67,17 +68,38 @@ pub(super) async fn ask_replicas<Question: Send + 'static, Answer: Send + 'stati
     questions: impl IntoIterator<Item = Result<(CoreId, (PartitionId, Question)), ResponseError>>,
     answer: impl AsyncFn(Rc<Replica>, Question) -> Result<Answer, ResponseError> + Copy + Send + 'static,
 ) -> Vec<Result<Answer, ResponseError>> {
+    ask_replicas_together(core, questions, 1, answer).await
+}
+
+/// The same, with up to `at_once` questions under way on each core.
+pub(super) async fn ask_replicas_together<Question: Send + 'static, Answer: Send + 'static>(
+    core: &Core,
+    questions: impl IntoIterator<Item = Result<(CoreId, (PartitionId, Question)), ResponseError>>,
+    at_once: usize,
+    answer: impl AsyncFn(Rc<Replica>, Question) -> Result<Answer, ResponseError> + Copy + Send + 'static,
+) -> Vec<Result<Answer, ResponseError>> {
     let send = |owner, questions: Vec<(PartitionId, Question)>| {
         core.mailbox(owner).ask(async move |owner| {
-            let mut answers = Vec::with_capacity(questions.len());
-            for (id, question) in questions {
-                answers.push(async { answer(owner.replica(id)?, question).await }.await);
+            let ask = async |(id, question)| {
+                let answer = async { answer(owner.replica(id)?, question).await }.await;
                 yield_if_needed().await;
-            }
-            answers
+                answer
+            };
+            together(questions.into_iter().map(&ask), at_once).await
         })
     };
     scatter(questions, send).await
+}
+
+/// The outcomes are in order, though one that is slow holds up none after it.
+async fn together<T>(
+    work: impl Iterator<Item = impl Future<Output = T>>,
+    at_once: usize,
+) -> Vec<T> {
+    let numbered = work.enumerate().map(|(place, work)| work.map(move |outcome| (place, outcome)));
+    let mut outcomes: Vec<_> = stream::iter(numbered).buffer_unordered(at_once).collect().await;
+    outcomes.sort_unstable_by_key(|&(place, _)| place);
+    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
 /// Gathers each run of partitions that have one topic, as a response lists them.
@@ -92,4 +114,30 @@ pub(super) fn by_topic<Topic: PartialEq, Partition>(
         }
     }
     topics.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use futures_lite::future::{block_on, yield_now};
+
+    use super::*;
+
+    #[test]
+    fn a_slow_question_holds_up_no_other_and_only_so_many_are_under_way() {
+        let [under_way, most, done] = [0; 3].map(Cell::new);
+        let ask = async |number| {
+            under_way.update(|count| count + 1);
+            most.set(most.get().max(under_way.get()));
+            for _ in 0..if number == 0 { 100 } else { 1 } {
+                yield_now().await;
+            }
+            under_way.update(|count| count - 1);
+            (number, done.replace(done.get() + 1))
+        };
+        let (numbers, ranks): (Vec<_>, Vec<_>) =
+            block_on(together((0..10).map(&ask), 3)).into_iter().unzip();
+        assert_eq!((numbers, ranks[0], most.get()), (Vec::from_iter(0..10), 9, 3));
+    }
 }

@@ -55,6 +55,7 @@ struct Pending {
     term: Rc<Term>,
     receipt: Receipt,
     has_append_time: bool,
+    log_start: Offset,
     commit_by: Option<Instant>,
 }
 
@@ -250,7 +251,8 @@ impl Core {
         }
         let has_append_time =
             receipt.is_duplicate || rules.timestamp_type == TimestampType::LogAppendTime;
-        Ok(Pending { term, receipt, has_append_time, commit_by: batch.commit_by })
+        let log_start = replica.whole_log().start_offset();
+        Ok(Pending { term, receipt, has_append_time, log_start, commit_by: batch.commit_by })
     }
 }
 
@@ -260,7 +262,7 @@ impl Pending {
         executor: &Executor,
         stages: &mut Stages,
     ) -> Result<Appended, AppendFailure> {
-        let Self { term, receipt, has_append_time, commit_by } = self;
+        let Self { term, receipt, has_append_time, log_start, commit_by } = self;
         let (log, end) = (term.log(), receipt.next_offset);
         // Whatever is stored has been written, so the first wait only tells the stages apart.
         stages.time(Stage::Write, log.written(end)).await.map_err(AppendError::Storage)?;
@@ -277,7 +279,7 @@ impl Pending {
         Ok(Appended {
             base_offset: receipt.base_offset,
             append_time_ms: has_append_time.then_some(receipt.max_timestamp),
-            log_start: term.log().start_offset(),
+            log_start,
         })
     }
 }

@@ -9,6 +9,7 @@ mod moves;
 mod peers;
 mod replica;
 mod shards;
+mod tiering;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -20,6 +21,7 @@ use skidway_hosting::Hosting;
 pub(crate) use skidway_hosting::{commit_error, storage_error as client_error};
 use skidway_replication::Replicator;
 use skidway_storage::{Cache, PartitionId, Shard};
+use skidway_tiering::Tiering;
 use tokio::sync::{Mutex, watch};
 
 use self::appends::AppendJob;
@@ -27,6 +29,7 @@ pub(crate) use self::appends::{Append, AppendFailure, Appended, Passage, Writer}
 pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
 pub(crate) use self::replica::{Replica, ReplicaSettings, log_settings};
 pub(crate) use self::shards::Assignment;
+pub(crate) use self::tiering::read_error;
 use crate::budget::Budget;
 use crate::listener::ConnectionId;
 use crate::metrics::Instruments;
@@ -49,6 +52,7 @@ pub(crate) struct Core {
     pub(crate) reply_memory: Rc<Budget>,
     pub(crate) replicator: Rc<Replicator>,
     pub(crate) hosting: Rc<Hosting>,
+    pub(crate) tiering: Rc<Tiering>,
     pub(crate) cache: Rc<Cache>,
     /// By place in `log.dirs`, for those that have opened.
     shards: RefCell<FxHashMap<usize, Rc<Shard>>>,
@@ -77,6 +81,7 @@ impl Core {
         let core = Rc::new(Self {
             id,
             hosting: coordinators::start_hosting(&node, &executor, replicator.clone()),
+            tiering: tiering::start_tiering(id, &node, &executor, replicator.clone()),
             replicator,
             node,
             executor,

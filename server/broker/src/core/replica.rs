@@ -12,16 +12,18 @@ use skidway_config::{
     CleanupPolicy, Compression, Flush, LiveSettings, ThrottledReplicas, TopicSettings,
 };
 use skidway_coordinator::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
-use skidway_replication::{Policy, Term};
+use skidway_replication::{Policy, Term, TierPolicy};
 use skidway_storage::batch::{Codec, Rules, TimestampType};
 use skidway_storage::{
     Compaction, Durability, LeaderEpoch, Log, LogSettings, PartitionId, Retention,
 };
+use skidway_tiering::{Status, Tiering, WholeLog};
 
 use super::{Core, client_error};
 
 pub(crate) struct Replica {
     replicated: Rc<skidway_replication::Replica>,
+    tiering: Rc<Tiering>,
     pub(super) rules: Cell<Rules>,
     cleanup_policy: Cell<CleanupPolicy>,
 }
@@ -34,18 +36,23 @@ pub(crate) struct ReplicaSettings {
 impl ReplicaSettings {
     /// Gives those of `node`'s replica of any of the topic's partitions.
     pub(crate) fn of(topic: &Topic, node: NodeId, live: &LiveSettings) -> impl Fn(i32) -> Self {
-        let settings = Arc::new(live.topic(&topic.settings));
+        let is_essential = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&&*topic.name);
+        let mut settings = live.topic(&topic.settings);
+        // A coordinator loads its state from the local log alone.
+        settings.tiering.take_if(|_| is_essential);
+        let settings = Arc::new(settings);
         let leaders = ThrottledReplicas::leaders(&topic.settings);
         let followers = ThrottledReplicas::followers(&topic.settings);
         move |index| {
             let replicas = topic.partitions[index as usize].replicas.iter().copied();
             let policy = Policy {
                 durability: skidway_hosting::durability(&topic.name, durability(&settings)),
-                is_essential: [OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&&*topic.name),
+                is_essential,
                 throttles_sending: leaders.contains(index, node.0),
                 throttled_followers: replicas
                     .filter(|id| followers.contains(index, id.0))
                     .collect(),
+                tiering: tier_policy(&settings),
             };
             Self { topic: settings.clone(), policy }
         }
@@ -73,13 +80,34 @@ impl Core {
 }
 
 impl Replica {
-    pub(super) fn new(replicated: Rc<skidway_replication::Replica>, topic: &TopicSettings) -> Self {
+    pub(super) fn new(
+        replicated: Rc<skidway_replication::Replica>,
+        tiering: Rc<Tiering>,
+        topic: &TopicSettings,
+    ) -> Self {
         let (rules, cleanup_policy) = (Cell::new(rules(topic)), Cell::new(topic.cleanup_policy));
-        Self { replicated, rules, cleanup_policy }
+        Self { replicated, tiering, rules, cleanup_policy }
     }
 
     pub(crate) fn log(&self) -> Rc<Log> {
         self.replicated.log()
+    }
+
+    /// With the records that are in the object store.
+    pub(crate) fn whole_log(&self) -> WholeLog {
+        WholeLog::new(self.tiering.clone(), &self.replicated)
+    }
+
+    /// `None` unless it is tiered, and leads.
+    pub(crate) fn tier_status(&self) -> Option<Status> {
+        let policy = self.replicated.tier_policy().filter(|_| self.term().is_ok())?;
+        let status = self.whole_log().status();
+        Some(if policy.uploads { status } else { Status { bytes_to_upload: 0, ..status } })
+    }
+
+    /// False unless what it has deleted is also deleted for every reader of the object store.
+    pub(crate) async fn record_deletion(&self) -> bool {
+        self.tiering.record_deletion(&self.replicated).await
     }
 
     /// Fails unless it leads.
@@ -106,11 +134,28 @@ impl Replica {
     }
 }
 
+fn retention(ms: Option<u64>, bytes: Option<u64>) -> Retention {
+    Retention { ms: ms.map(|ms| ms.try_into().unwrap_or(i64::MAX)), bytes }
+}
+
+fn total_retention(topic: &TopicSettings) -> Retention {
+    match topic.cleanup_policy.delete {
+        true => retention(topic.retention_ms, topic.retention_bytes),
+        false => Retention::default(),
+    }
+}
+
+fn tier_policy(topic: &TopicSettings) -> Option<TierPolicy> {
+    topic.tiering.map(|it| TierPolicy {
+        total: total_retention(topic),
+        local: retention(it.local_retention_ms, it.local_retention_bytes),
+        uploads: !it.copy_disable,
+    })
+}
+
+/// A tiered log neither expires by itself nor is compacted, whatever the brokers' defaults become.
 pub(crate) fn log_settings(topic: &TopicSettings) -> LogSettings {
-    let retention = Retention {
-        ms: topic.retention_ms.map(|ms| ms.try_into().unwrap_or(i64::MAX)),
-        bytes: topic.retention_bytes,
-    };
+    let is_local = topic.tiering.is_none();
     let compaction = Compaction {
         min_dirty_ratio: topic.min_cleanable_dirty_ratio,
         min_lag_ms: topic.min_compaction_lag_ms,
@@ -124,8 +169,8 @@ pub(crate) fn log_settings(topic: &TopicSettings) -> LogSettings {
         index_bytes: topic.segment_index_bytes as usize,
         index_interval_bytes: topic.index_interval_bytes as usize,
         preallocate: topic.preallocate,
-        retention: if topic.cleanup_policy.delete { retention } else { Retention::default() },
-        compaction: topic.cleanup_policy.compact.then_some(compaction),
+        retention: if is_local { total_retention(topic) } else { Retention::default() },
+        compaction: (is_local && topic.cleanup_policy.compact).then_some(compaction),
     }
 }
 

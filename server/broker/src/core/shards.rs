@@ -95,7 +95,8 @@ impl Core {
         };
         let is_intact = found.is_some() && !log.was_damaged();
         let replicated = skidway_replication::Replica::new(id, name, shard, log, settings.policy);
-        let replica = Rc::new(Replica::new(replicated.clone(), &settings.topic));
+        let replica =
+            Rc::new(Replica::new(replicated.clone(), self.tiering.clone(), &settings.topic));
         self.replicas.borrow_mut().insert(id, replica);
         self.replicator.add(replicated);
         Ok(is_intact)

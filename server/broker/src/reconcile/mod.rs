@@ -165,6 +165,9 @@ impl Reconciler {
         self.view.settings = Arc::new(self.node.settings_in(&image));
         let throttles = self.view.settings.throttles();
         self.node.throttles.set_rates(throttles.leader, throttles.follower, throttles.between_dirs);
+        let rates = self.view.settings.tiering_rates();
+        self.node.tiering_throttles.copy.set_rate(rates.copy);
+        self.node.tiering_throttles.fetch.set_rate(rates.fetch);
 
         let has_other_defaults = [None, Some(self.node.id)]
             .into_iter()

@@ -17,6 +17,7 @@ use futures_util::future::join_all;
 use skidway_cluster::NodeId;
 use skidway_config::{Listener, Settings};
 use skidway_quorum::CommandError;
+use skidway_tiering::{Client, Marker};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -61,6 +62,7 @@ pub fn run(
     let capacity = Capacity::claim(&settings, cpus.len())?;
     let waiting = Waiting::spawn(&cpus, capacity)?;
     let security = Security::start(&settings)?;
+    let store = open_store(&settings)?;
 
     let (stop, listeners, http) = runtime.block_on(async {
         let listeners = settings.listeners.iter().map(|listener| bind(listener, &settings));
@@ -79,10 +81,16 @@ pub fn run(
         Err(error) => return quorum::stopped(Err(error)),
     };
 
+    if let Some(store) = &store {
+        let quorum = quorum.clone();
+        store.keep_probing(settings.tiering.task_interval, move || Marker::of(&quorum.image()));
+    }
+
     let census = Census::new(cpus.len(), capacity.connections, settings.max_connections_per_ip);
-    let (main_thread, (errands, queued)) = (runtime.handle().clone(), mpsc::unbounded_channel());
+    let (errands, queued) = mpsc::unbounded_channel();
     let cores = waiting.start(capacity, |cores| {
-        Node::new(settings, loggers, security.clone(), quorum.clone(), cores, main_thread, errands)
+        let _main_thread = runtime.enter();
+        Node::new(settings, loggers, security.clone(), quorum.clone(), cores, store, errands)
     });
     let served = runtime.block_on(async {
         let node = cores.node();
@@ -102,6 +110,10 @@ pub fn run(
     cores.exit()?;
     quorum.shutdown()?;
     quorum::stopped(served)
+}
+
+fn open_store(Settings { tiering, .. }: &Settings) -> Result<Option<Client>, Error> {
+    Ok(tiering.store.as_ref().map(|store| Client::start(store, tiering.timeout)).transpose()?)
 }
 
 fn bind(listener: &Listener, settings: &Settings) -> Result<Bound, Error> {

@@ -43,6 +43,7 @@ mod rig;
 mod security;
 mod segments;
 mod settings;
+mod tiering;
 mod topics;
 mod transactions;
 mod versions;

@@ -39,8 +39,9 @@ pub(crate) fn deletion(
     DeleteRecordsRequest::default().with_topics(vec![topic])
 }
 
-fn delete_before(client: &mut Client, topic: &Topic, offset: i64) -> Outcome<i64> {
-    let result = client.ask(&deletion(topic, [(0, offset)])).topics.remove(0).partitions.remove(0);
+pub(crate) fn delete_before(client: &mut Client, topic: &Topic, offset: i64) -> Outcome<i64> {
+    let request = deletion(topic, [(0, offset)]).with_timeout_ms(i32::MAX);
+    let result = client.ask(&request).topics.remove(0).partitions.remove(0);
     outcome(result.error_code).map(|()| result.low_watermark)
 }
 

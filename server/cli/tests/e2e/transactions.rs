@@ -15,7 +15,7 @@ const AGE: &str = "skidway_oldest_open_transaction_age_seconds";
 const READ_COMMITTED: i8 = 1;
 
 impl Client {
-    fn transactor(&mut self, id: &str, timeout: Duration) -> Transactor {
+    pub(crate) fn transactor(&mut self, id: &str, timeout: Duration) -> Transactor {
         let new = Transactor::named(id);
         self.ask(&new.find_coordinator());
         let given = self.ask(&new.init(timeout.as_millis() as i32));
@@ -24,7 +24,7 @@ impl Client {
     }
 
     /// The first batch of a transaction, to each of these partitions.
-    fn write(
+    pub(crate) fn write(
         &mut self,
         it: &Transactor,
         topic: &Topic,
@@ -39,7 +39,7 @@ impl Client {
         )
     }
 
-    fn end(&mut self, it: &mut Transactor, commits: bool) {
+    pub(crate) fn end(&mut self, it: &mut Transactor, commits: bool) {
         let ended = self.ask(&it.end(commits));
         assert_eq!(outcome(ended.error_code), Ok(()));
         it.epoch = ended.producer_epoch;
@@ -50,7 +50,7 @@ impl Client {
     }
 }
 
-fn read_committed(broker: &Broker, count: usize) -> String {
+pub(crate) fn read_committed(broker: &Broker, count: usize) -> String {
     let mut command = skidway();
     command.args(["consume", "--topic", "events", "--partition", "0", "--from-beginning"]);
     command.args(["--isolation-level", "read_committed", "--max-messages", &count.to_string()]);

@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use crate::policy::MIN_INSYNC_REPLICAS;
+use super::remote_logs::emptying;
+use crate::policy::{MIN_INSYNC_REPLICAS, is_tiered};
 use crate::record::settings_bytes;
 use crate::{Command, Decision, Image, NodeId, Overrides, Partition, Record, TopicError};
 
@@ -57,13 +58,17 @@ impl Command for AlterSettings {
                 new_minimums.push(owner.clone());
             }
             if settings != from {
-                draft.record(match owner {
+                let record = match owner {
                     Owner::Broker(broker) => Record::BrokerSettingsChanged { broker, settings },
                     Owner::Topic(name) => {
                         let topic = image.topic(&name).expect("it has settings").id;
+                        if is_tiered(&from) && !is_tiered(&settings) {
+                            emptying(image, topic).for_each(|record| draft.record(record));
+                        }
                         Record::TopicSettingsChanged { topic, settings }
                     }
-                });
+                };
+                draft.record(record);
             }
             Ok(())
         };

@@ -45,6 +45,9 @@ impl Command for DeleteTopics {
         let mut records = Vec::new();
         for topic in reply.iter().flatten() {
             records.push(Record::TopicDeleted(topic.id));
+            if image.remote_logs().of_topic(topic.id).next().is_some() {
+                records.push(Record::RemoteRemovalOrdered(topic.id));
+            }
             let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
             let mut holders = BTreeSet::from_iter(replicas.copied());
             for (broker, index) in image.removed_replicas_of_topic(topic.id) {

@@ -16,6 +16,7 @@ mod placement;
 mod producer_ids;
 mod racks;
 mod reassignment;
+mod remote_logs;
 mod replay;
 mod restarts;
 mod tenants;

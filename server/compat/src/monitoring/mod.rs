@@ -11,6 +11,7 @@ use std::env;
 use anyhow::Result;
 use skidway_harness::{Cluster, Setup};
 
+pub(crate) use self::prometheus::agent;
 use crate::Test;
 use crate::rig::Rig;
 

@@ -26,7 +26,7 @@ pub(super) fn program(rig: &Rig, name: &str) -> Command {
     Command::new(rig.built.join("prometheus/usr/bin").join(name))
 }
 
-pub(super) fn agent() -> Agent {
+pub(crate) fn agent() -> Agent {
     let config = Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE));
     config.http_status_as_error(false).build().into()
 }

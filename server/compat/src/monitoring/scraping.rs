@@ -4,13 +4,14 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use skidway_client::cluster::NewTopic;
 use skidway_harness::Cluster;
 use skidway_security::Authority;
 use tempfile::TempDir;
 
 use super::prometheus::{JOB, Prometheus, agent, deployed, program};
 use super::{load, three_nodes};
-use crate::rig::{Rig, run};
+use crate::rig::{PATIENCE, Rig, run};
 
 pub(super) fn rules_pass_their_tests(rig: &Rig) -> Result<()> {
     let promtool = |arguments: [&str; 2], file| {
@@ -30,7 +31,14 @@ pub(super) fn rules_pass_their_tests(rig: &Rig) -> Result<()> {
 
 pub(super) fn loaded_cluster(rig: &Rig) -> Result<()> {
     let stores = TempDir::new()?;
-    let mut cluster = with_certificates(three_nodes(rig)?, &stores)?.start();
+    let mut cluster = with_certificates(three_nodes(rig)?, &stores)?
+        .set("remote.log.storage.system.enable", true)
+        .set("skidway.tiering.url", format!("file://{}", stores.path().display()))
+        .start();
+    let settings = &[("remote.storage.enable".into(), "true".into())];
+    let tiered = NewTopic { name: "old", partitions: None, replication_factor: Some(3), settings };
+    skidway_client::Cluster::connect(&[cluster.address(1).to_string()], PATIENCE)?
+        .create_topic(&tiered)?;
     let nodes = [1, 2, 3].map(|id| cluster.node(id).http_address());
     let mut prometheus = Prometheus::scraping(rig, &nodes)?;
     let firing = |alert| format!(r#"ALERTS{{alertname="Skidway{alert}", alertstate="firing"}}"#);

@@ -4,7 +4,6 @@ use super::Setting;
 use super::Support::{self, NoEffect};
 use crate::kind::{HOUR_MS, INT, Kind, LONG, MIB, MINUTE_MS};
 
-pub(super) const NO_TIERING: Support = NoEffect("All data stays in `log.dirs`.");
 pub(super) const NO_SHARE_GROUPS: Support =
     NoEffect("Share groups and streams groups are not served.");
 
@@ -27,6 +26,10 @@ pub(super) fn topics() -> Vec<Setting> {
         Setting::new("producer.id.expiration.ms", INT.milliseconds().at_least(1))
             .default("86400000")
             .about("How long a partition remembers an idempotent producer after its last write."),
+        Setting::new("errors.deadletterqueue.group.enable", Kind::Boolean)
+            .default("false")
+            .topic_only()
+            .support(NO_SHARE_GROUPS),
     ]
 }
 
@@ -190,32 +193,5 @@ pub(super) fn cleanup() -> Vec<Setting> {
         Setting::new("log.cleaner.io.max.bytes.per.second", Kind::Double)
             .default("1.7976931348623157E308")
             .about("How fast compaction may read and write, over all cores."),
-    ]
-}
-
-/// Clients may set these, because tools copy them between clusters.
-pub(super) fn elsewhere() -> Vec<Setting> {
-    let switch = |name| Setting::new(name, Kind::Boolean).default("false");
-    vec![
-        switch("remote.storage.enable").topic_only().support(NO_TIERING).about("Must be false."),
-        switch("remote.log.copy.disable").topic_only().support(NO_TIERING),
-        switch("remote.log.delete.on.disable").topic_only().support(NO_TIERING),
-        Setting::new("log.local.retention.ms", LONG.milliseconds().at_least(-2))
-            .default("-2")
-            .topic("local.retention.ms")
-            .support(NO_TIERING),
-        Setting::new("log.local.retention.bytes", LONG.bytes().at_least(-2))
-            .default("-2")
-            .topic("local.retention.bytes")
-            .support(NO_TIERING),
-        Setting::new("log.remote.copy.lag.ms", LONG.milliseconds().at_least(-1))
-            .default("0")
-            .topic("remote.copy.lag.ms")
-            .support(NO_TIERING),
-        Setting::new("log.remote.copy.lag.bytes", LONG.bytes().at_least(-1))
-            .default("-1")
-            .topic("remote.copy.lag.bytes")
-            .support(NO_TIERING),
-        switch("errors.deadletterqueue.group.enable").topic_only().support(NO_SHARE_GROUPS),
     ]
 }

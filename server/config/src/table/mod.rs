@@ -9,6 +9,7 @@ mod quorum;
 mod quotas;
 mod replication;
 pub(crate) mod security;
+mod tiering;
 mod transactions;
 
 use std::collections::HashMap;
@@ -83,7 +84,7 @@ pub(crate) static SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| {
         ("TLS", security::tls()),
         ("SASL", security::sasl()),
         ("Quotas", quotas::settings()),
-        ("Tiered storage", log::elsewhere()),
+        ("Tiered storage", tiering::settings()),
         ("Refused", node::refused()),
         ("Without effect", kafka::without_effect()),
     ];

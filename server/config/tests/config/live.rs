@@ -139,6 +139,8 @@ fn only_topics_settings_throttles_and_cordons_are_both_live_and_applied() {
             "follower.replication.throttled.rate",
             "replica.alter.log.dirs.io.max.bytes.per.second",
             "cordoned.log.dirs",
+            "remote.log.manager.copy.max.bytes.per.second",
+            "remote.log.manager.fetch.max.bytes.per.second",
         ]
     );
 }

@@ -11,6 +11,7 @@ mod reference;
 mod replication;
 mod secrets;
 mod security;
+mod tiering;
 mod toml;
 mod topics;
 mod values;

@@ -26,6 +26,7 @@ fn each_topic_setting_reaches_its_own_field() {
         retention.ms=9223372036854775807; retention.bytes=14; delete.retention.ms=15; \
         min.compaction.lag.ms=16; max.compaction.lag.ms=17; min.cleanable.dirty.ratio=0.25";
     let expected = TopicSettings {
+        tiering: None,
         segment_bytes: 2_000_000,
         segment_ms: 2,
         segment_jitter_ms: 3,
@@ -100,7 +101,12 @@ fn values_are_read_as_strictly_as_kafka_reads_them() {
         ("preallocate", "yes", "Expected value to be either true or false"),
         ("cleanup.policy", "Compact", "String must be one of: compact, delete"),
         ("cleanup.policy", "delete,", "String must be one of: compact, delete"),
-        ("remote.storage.enable", "true", "This broker has no tiered storage"),
+        (
+            "remote.storage.enable",
+            "true",
+            "This broker has no tiered storage. Set remote.log.storage.system.enable and \
+             skidway.tiering.url",
+        ),
         ("leader.replication.throttled.replicas", "*,0:1", "* must stand alone"),
     ] {
         let error = topic(&Given::default(), &format!("{name}={value}")).unwrap_err();

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::{Rc, Weak};
 
 use skidway_cluster::NodeId;
-use skidway_storage::{LeaderEpoch, Log, Offset};
+use skidway_storage::{Heritage, LeaderEpoch, Log, Offset};
 
 use super::Link;
 use crate::message::{Extent, Position, StreamId, Why};
@@ -112,7 +112,7 @@ impl Inflow {
                 tracing::warn!(partition = replica.name, %error, "cannot copy the leader's records");
             }
             self.has_received.set(false);
-            return replicator.restart(self, Why::NotNow);
+            return replicator.restart(self, Why::NotNow, Heritage::default());
         }
         self.has_received.set(true);
         self.log.commit_up_to(committed.end);

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use futures_lite::FutureExt;
 use skidway_cluster::NodeId;
+use skidway_storage::Heritage;
 use tokio::sync::Notify;
 
 use super::{Inflow, backoff};
@@ -125,8 +126,14 @@ impl Link {
                         inflow.receive(&self.replicator, batches, committed);
                     }
                 }
-                (ToFollower::Ended(stream, why), _) => {
-                    self.inflow(stream).iter().for_each(|it| self.replicator.restart(it, why));
+                (ToFollower::Ended(stream, why), attached) => {
+                    let heritage = match attached {
+                        [] => Heritage::default(),
+                        _ => Heritage::decode(attached).map_err(io::Error::other)?,
+                    };
+                    if let Some(inflow) = self.inflow(stream) {
+                        self.replicator.restart(&inflow, why, heritage);
+                    }
                 }
             }
         }

@@ -12,13 +12,14 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_lite::FutureExt;
+use skidway_storage::PartitionId;
 use tokio::sync::Notify;
 
 use super::lane::Lane;
 use super::outflow::{Outflow, Throttled};
 use crate::channel::{Channel, Outbox, violation};
 use crate::message::{Extent, Position, StreamId, ToFollower, ToLeader, Why};
-use crate::{Hello, Replicator};
+use crate::{Hello, Replicator, find_remote};
 
 /// No message of a follower's comes near this.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
@@ -29,6 +30,9 @@ const SEND_BYTES: usize = 256 << 10;
 /// Past this, the follower asks without reading the answers, and is cut off. Records do not count
 /// toward it, since they are only queued while there is room.
 const MAX_UNSENT_ENDINGS: usize = 1 << 20;
+
+/// This much of a log's heritage counts as one more of those.
+const BYTES_PER_ENDING: usize = 256;
 
 /// How long news of the high watermark waits for records to travel with.
 const NEWS_DELAY: Duration = Duration::from_millis(5);
@@ -108,13 +112,21 @@ impl Feed {
         self.stirred.notify_one();
     }
 
-    pub(super) fn forget(&self, stream: StreamId, why: Option<Why>) {
+    pub(super) fn forget(&self, stream: StreamId, partition: PartitionId, why: Option<Why>) {
         self.outflows.borrow_mut().remove(&stream);
         if let Some(why) = why {
-            self.unsent_endings.update(|count| count + 1);
-            self.send(&ToFollower::Ended(stream, why), Vec::new());
+            let heritage = self.heritage(partition, why);
+            let bytes = heritage.as_ref().map_or(0, Bytes::len);
+            self.unsent_endings.update(|count| count + 1 + bytes / BYTES_PER_ENDING);
+            self.send(&ToFollower::Ended(stream, why), Vec::from_iter(heritage));
         }
         self.wake_lanes();
+    }
+
+    fn heritage(&self, partition: PartitionId, why: Why) -> Option<Bytes> {
+        let Why::Rebuild(origin) = why else { return None };
+        find_remote(&self.replicator.image(), partition)?;
+        Some(self.replicator.replica(partition)?.log().heritage(origin.start).encode().into())
     }
 
     async fn talk(&self, channel: &Channel) -> io::Result<Infallible> {
@@ -185,7 +197,7 @@ impl Feed {
                 self.outflows.borrow_mut().insert(stream, outflow.clone());
                 outflow.stir();
             }
-            Err(why) => self.forget(stream, Some(why)),
+            Err(why) => self.forget(stream, position.partition, Some(why)),
         }
     }
 

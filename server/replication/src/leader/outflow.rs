@@ -4,16 +4,18 @@ use std::cell::Cell;
 use std::rc::{Rc, Weak};
 
 use skidway_cluster::NodeId;
-use skidway_storage::{Batches, Log, MarkerHold, Offset};
+use skidway_storage::{Batches, Log, MarkerHold, Offset, PartitionId};
 
 use super::Term;
 use super::feed::Feed;
 use crate::Replica;
 use crate::continuity::{self, Origin};
 use crate::message::{Extent, Position, StreamId, ToFollower, Why};
+use crate::remote::remote_end;
 
 pub(super) struct Outflow {
     id: StreamId,
+    partition: PartitionId,
     pub(super) follower: NodeId,
     /// The feed holds each of its outflows until that ends.
     feed: Weak<Feed>,
@@ -72,7 +74,8 @@ impl Outflow {
         // No marker was held for it while it was away.
         let may_lack_marker = is_rebuilding && position.awaits_marker;
         // One that may be elected must keep what it has, and so must one that this log may need.
-        let lacks_oldest = position.lost_before.is_some_and(|lost| lost > log.start_offset())
+        let needed_from = log.start_offset().max(remote_end(&feed.replicator.image(), replica.id));
+        let lacks_oldest = position.lost_before.is_some_and(|lost| lost > needed_from)
             && !term.is_electable(follower)
             && log.damage().is_empty();
         if is_from_cleaner_log
@@ -87,6 +90,7 @@ impl Outflow {
         }
         let outflow = Rc::new(Self {
             id,
+            partition: replica.id,
             follower,
             feed: Rc::downgrade(feed),
             replica: Rc::downgrade(replica),
@@ -117,7 +121,7 @@ impl Outflow {
     /// Tells the follower why, unless it knows.
     pub(super) fn end(&self, why: Option<Why>) {
         if let (false, Some(feed)) = (self.is_over.replace(true), self.feed.upgrade()) {
-            feed.forget(self.id, why);
+            feed.forget(self.id, self.partition, why);
         }
     }
 

@@ -84,16 +84,25 @@ impl Term {
         if self.is_over.get() { Err(CommitError::Deposed) } else { outcome }
     }
 
-    /// Waits until no replica that could be elected starts before `start`.
+    /// Whether each follower that could be elected has said that it starts just at `start`.
+    pub fn are_aligned_at(&self, start: Offset) -> bool {
+        let ledger = self.ledger.borrow();
+        ledger.electable().all(|it| it.stored.is_some_and(|(it, _)| it.start == start))
+    }
+
+    /// Whether each follower that could be elected has said that it starts at `start` or later.
+    pub fn do_all_start_at(&self, start: Offset) -> bool {
+        let ledger = self.ledger.borrow();
+        ledger.electable().all(|it| it.stored.is_some_and(|(it, _)| it.start >= start))
+    }
+
+    /// Waits until they have.
     pub async fn all_start_at(&self, start: Offset) -> Result<(), CommitError> {
         let outcome = || {
-            let ledger = self.ledger.borrow();
-            let is_done =
-                ledger.electable().all(|it| it.stored.is_some_and(|(it, _)| it.start >= start));
             if self.is_over.get() {
                 Some(Err(CommitError::Deposed))
             } else {
-                is_done.then_some(Ok(()))
+                self.do_all_start_at(start).then_some(Ok(()))
             }
         };
         self.until(outcome).await

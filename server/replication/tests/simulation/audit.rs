@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use skidway_storage::batch::{Batch, Marker};
-use skidway_storage::{Limit, Log, Offset};
+use skidway_storage::{Log, Offset};
+use skidway_tiering::WholeLog;
 use tokio::sync::oneshot;
 
 use crate::verdict::AFTERMATH_MS;
@@ -68,9 +69,13 @@ impl Books {
 }
 
 /// One fetch, filtered as Kafka's consumer does. It also gives where to go on.
-async fn fetch(log: &Rc<Log>, from: Offset, max_bytes: usize) -> Option<(Vec<Posting>, Offset)> {
-    let (read, mut ahead) =
-        log.read_stable(from, Limit { max_bytes, at_least_one: true }).await.ok()?;
+async fn fetch(
+    world: &World,
+    log: &WholeLog,
+    from: Offset,
+    max_bytes: usize,
+) -> Option<(Vec<Posting>, Offset)> {
+    let (read, mut ahead) = world.read_whole(log, from, max_bytes, true).await.ok()?;
     let (mut postings, mut aborting) = (Vec::new(), BTreeSet::new());
     for bytes in &read.batches {
         let batch = Batch::parse(bytes).unwrap();
@@ -123,15 +128,15 @@ impl World {
     }
 
     async fn fetch_anywhere(
-        &self,
+        self: &Rc<Self>,
         subject: Subject,
         from: Offset,
     ) -> Option<(Vec<Posting>, Offset)> {
         self.sleep(1..100).await;
         let node = self.random.borrow_mut().choice(&self.nodes)?;
-        let (log, max_bytes) = (node.replica(subject)?.log(), self.number(..1_000) as usize);
-        let (reply, answer) = oneshot::channel();
-        node.spawn(async move { drop(reply.send(fetch(&log, from, max_bytes).await)) });
+        let (log, max_bytes) = (node.whole_log(subject)?, self.number(..1_000) as usize);
+        let (world, (reply, answer)) = (self.clone(), oneshot::channel());
+        node.spawn(async move { drop(reply.send(fetch(&world, &log, from, max_bytes).await)) });
         self.within(500, answer).await?.ok()?
     }
 
@@ -146,6 +151,7 @@ impl World {
         let is_closed = |log: Rc<Log>| log.last_stable_offset() == log.appended_offset();
         self.wait_until("no transaction is open", || logs().all(is_closed)).await;
         self.wait_until_level().await;
+        self.wait_until_tidy().await;
 
         let count = loop {
             match self.stable_number().await {
@@ -183,10 +189,11 @@ impl World {
 
     async fn read_everywhere(&self, subject: Subject) -> Vec<Vec<Posting>> {
         let mut replicas = Vec::new();
-        for log in self.logs(subject) {
+        for log in self.whole_logs(subject) {
             let (mut all, mut next) = (Vec::new(), Offset(0));
-            while next < log.high_watermark() {
-                let (postings, after) = fetch(&log, next, 1 << 20).await.expect("it is readable");
+            while next < log.local().high_watermark() {
+                let (postings, after) =
+                    fetch(self, &log, next, 1 << 20).await.expect("it is readable");
                 all.extend(postings);
                 next = after;
             }

@@ -2,30 +2,30 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_lite::FutureExt;
 use skidway_cluster::{
-    Broker, ForgetRemoved, Image, NodeId, RegisterBroker, SetStanding, Standing, TopicId,
+    ForgetRemoved, Image, NodeId, RegisterBroker, SetStanding, Standing, TopicId,
 };
 use skidway_config::GroupSettings;
 use skidway_hosting::Hosting;
-use skidway_replication::{Ending, Errand, Host, Replica, Replicator, Run, Settings, Wire};
+use skidway_replication::{Ending, Replica, Replicator, Run, Settings};
 use skidway_storage::disk::Disk;
 use skidway_storage::{
-    Cache, LeaderEpoch, Listed, PartitionId, Result, Shard, arrival_dir_name, partition_dir_name,
-    replay,
+    Cache, LeaderEpoch, Listed, Result, Shard, arrival_dir_name, partition_dir_name, replay,
 };
-use tokio::sync::{mpsc, oneshot};
+use skidway_tiering::{Store, Tiering};
+use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use crate::node::Node;
-use crate::settings::{SHARD, log_settings, policy};
+use crate::peers::Peers;
+use crate::settings::{SHARD, log_settings, policy, tiering};
+use crate::store::SimStore;
 use crate::world::{Subject, World};
 
 const DIRS: usize = 2;
@@ -45,6 +45,7 @@ pub(crate) struct Process {
     /// Each core's.
     pub(crate) replicators: Vec<Rc<Replicator>>,
     hostings: Vec<Rc<Hosting>>,
+    pub(crate) tierings: Vec<Rc<Tiering>>,
     /// By log directory, then by core.
     shards: Vec<Vec<Rc<Shard>>>,
     /// The partitions' directories, by name, each with its log directory.
@@ -141,12 +142,20 @@ impl Process {
                 let settings = skidway_hosting::Settings { groups, ..Default::default() };
                 Hosting::start(host.clone(), runtime.clone(), replicator.clone(), settings)
             });
+            let tierings = replicators.iter().enumerate().map(|(core, replicator)| {
+                let store = Rc::new(SimStore(world.clone())) as Rc<dyn Store>;
+                let (store, settings) =
+                    (world.scenario.is_tiered.then_some(store), tiering(node.id, core));
+                let (host, runtime) = (host.clone(), runtime.clone());
+                Tiering::start(host, runtime, replicator.clone(), store, settings, Arc::default())
+            });
             Self {
                 world: world.clone(),
                 node: node.id,
                 epoch,
                 orders,
                 hostings: hostings.collect(),
+                tierings: tierings.collect(),
                 replicators,
                 shards,
                 listed,
@@ -262,9 +271,11 @@ impl Process {
             let (shard, epoch) = (&self.shards[dir][core], LeaderEpoch(partition.leader_epoch));
             let log = match found {
                 Some((_, found)) => {
-                    shard.open_log(&name, found, epoch, log_settings(subject)).await?
+                    shard
+                        .open_log(&name, found, epoch, log_settings(world.scenario, subject))
+                        .await?
                 }
-                None => shard.create_log(&name, id, log_settings(subject)).await?,
+                None => shard.create_log(&name, id, log_settings(world.scenario, subject)).await?,
             };
             intact.extend((found.is_some() && !log.was_damaged()).then_some(subject));
             self.listed.borrow_mut().insert(name.clone(), (dir, id.into()));
@@ -308,69 +319,6 @@ impl Process {
         }
         Ok(())
     }
-}
-
-struct Peers {
-    world: Rc<World>,
-    node: NodeId,
-    process: Weak<Process>,
-}
-
-#[async_trait(?Send)]
-impl Host for Peers {
-    async fn connect(&self, broker: &Broker) -> io::Result<Box<dyn Wire>> {
-        self.world.connect(self.node, broker.id).await
-    }
-
-    async fn submit(&self, errand: Errand) {
-        match errand {
-            Errand::AlterIsr(command) => self.world.submit(self.node, command).await,
-            Errand::ReportLogEnds(command) => self.world.submit(self.node, command).await,
-        }
-    }
-
-    /// A question is sometimes held up for longer than its asker waits. Sometimes it comes twice, as
-    /// when one that was given up on arrives after its successor.
-    async fn answer(&self, partition: PartitionId, question: Vec<u8>) -> Vec<u8> {
-        let (world, (reply, answer)) = (self.world.clone(), oneshot::channel());
-        let subject = world.scenario.subjects().find(|it| it.id() == partition).unwrap();
-        let Some(hosting) = self.process.upgrade().map(|it| it.hosting(subject)) else {
-            return Vec::new();
-        };
-        self.world.node(self.node).spawn(async move {
-            if world.network.is_slow.get() && world.one_in(40) {
-                world.sleep(4_000..6_000).await;
-                world.note("late question");
-            }
-            drop(reply.send(hosting.answer(partition, &question).await));
-            if world.one_in(5) {
-                world.sleep(..500).await;
-                world.note("question repeated");
-                hosting.answer(partition, &question).await;
-            }
-        });
-        answer.await.unwrap_or_default()
-    }
-
-    fn core_of(&self, partition: PartitionId) -> Option<usize> {
-        let subject = self.world.scenario.subjects().find(|subject| subject.id() == partition)?;
-        Some(self.process.upgrade()?.replicas.borrow().get(&subject)?.0)
-    }
-}
-
-#[async_trait(?Send)]
-impl skidway_hosting::Host for Peers {
-    async fn producer_id(&self) -> Option<i64> {
-        self.world.sleep(..20).await;
-        Some(self.world.number(..1 << 62) as i64)
-    }
-
-    /// Only a scrape asks, and the simulation has none.
-    async fn high_watermarks(&self, partitions: Vec<PartitionId>) -> Vec<Option<i64>> {
-        vec![None; partitions.len()]
-    }
-
-    async fn yield_if_needed(&self) {}
 }
 
 pub(crate) fn name(subject: Subject) -> String {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use skidway_replication::{Replica, Term};
 use skidway_storage::batch::{Builder, Codec, Rules, validate};
 use skidway_storage::{AppendError, Offset, Receipt, Runtime};
+use skidway_tiering::{Tiering, WholeLog};
 use tokio::sync::oneshot;
 
 use crate::history::Entry;
@@ -77,17 +78,29 @@ impl World {
 
     pub(crate) async fn delete_records(self: Rc<Self>) {
         let (world, subject) = (self.clone(), Subject::Expiring);
-        let delete = async move |_, term: Rc<Term>| {
-            let log = term.log();
-            let offset = world.number(log.start_offset().0 as u64..=log.high_watermark().0 as u64);
+        let delete = async move |replica: Rc<Replica>, term: Rc<Term>| {
+            let (log, tiering) = (term.log(), world.tiering_of(&replica)?);
+            let start = WholeLog::new(tiering.clone(), &replica).start_offset();
+            let offset = world.number(start.0 as u64..=log.high_watermark().0 as u64);
             world.look();
-            let start = log.delete_before(Offset(offset as i64)).await.ok()?;
+            log.delete_before(Offset(offset as i64)).await.ok()?;
+            let start = log.deleted_before();
             term.all_start_at(start).await.ok()?;
+            tiering.record_deletion(&replica).await.then_some(())?;
             let history = &mut *world.history(subject).borrow_mut();
             history.deleted_before = history.deleted_before.max(start);
             Some(())
         };
         self.ask_leader(subject, delete).await;
+    }
+
+    /// That of the core that has it.
+    fn tiering_of(&self, replica: &Rc<Replica>) -> Option<Rc<Tiering>> {
+        self.nodes.iter().filter_map(Node::process).find_map(|process| {
+            let replicas = process.replicas.borrow();
+            let (core, _) = replicas.values().find(|(_, it)| Rc::ptr_eq(it, replica))?;
+            Some(process.tierings[*core].clone())
+        })
     }
 
     fn batch(&self, subject: Subject, sequence: Option<i32>) -> Batch {

@@ -12,6 +12,7 @@ use skidway_cluster::{
 use tokio::sync::{Notify, oneshot};
 use uuid::Uuid;
 
+use crate::settings::tier_policy;
 use crate::world::World;
 
 /// Its place in the network.
@@ -58,6 +59,7 @@ impl World {
             self.controller.image.replace(image);
             self.controller.changed.notify_waiters();
             self.look();
+            self.look_at_store();
         }
         reply
     }
@@ -92,7 +94,9 @@ impl World {
             name: subject.topic(),
             id: TopicId(subject.id().topic),
             layout: Layout::Counts { partitions: 1, replication_factor: 3 },
-            settings: Default::default(),
+            settings: (tier_policy(self.scenario, subject).into_iter())
+                .map(|_| ("remote.storage.enable".into(), "true".into()))
+                .collect(),
         });
         let created = self.decide(CreateTopics { topics: topics.collect(), validate_only: false });
         assert!(created.iter().all(Result::is_ok));

@@ -25,7 +25,11 @@ impl World {
             self.random.borrow_mut().choice(Vec::from_iter(self.scenario.subjects())).unwrap();
         let leader = subject.in_image(&self.image()).unwrap().leader.filter(|_| self.one_in(2));
         let node = self.node(leader.unwrap_or_else(|| self.any_node()));
-        let fault = match self.number(..30) {
+        let fault = match self.number(..if self.scenario.is_tiered { 34 } else { 30 }) {
+            30 | 31 => {
+                self.bucket.down_until.set(Some(self.now() + self.millis(..3_000)));
+                "outage"
+            }
             0..3 => self.crash(node, "kill"),
             3..6 => self.cut_power(node),
             6 => self.black_out(),

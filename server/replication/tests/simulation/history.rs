@@ -112,6 +112,8 @@ impl History {
 impl World {
     /// Checks every replica as it is at this instant.
     pub(crate) fn look(&self) {
+        self.look_at_releases();
+        self.look_at_stale_followers();
         let image = self.image();
         for subject in Subject::PLAIN.into_iter().filter(|_| !self.scenario.elects_unclean) {
             let Some(partition) = subject.in_image(&image) else { continue };
@@ -134,6 +136,11 @@ impl World {
             for (node, replica) in replicas.iter().filter(|(node, _)| node.is_registered(&image)) {
                 if partition.isr.contains(&node.id) || partition.eligible.contains(&node.id) {
                     history.check_claim(node.id, &replica.log(), partition);
+                }
+                if replica.term().is_some_and(|term| term.epoch().0 == partition.leader_epoch) {
+                    let start = node.whole_log(subject).unwrap().start_offset();
+                    assert!(start >= history.deleted_before, "records are back from {start}");
+                    assert!(subject != Subject::Kept || start == Offset(0), "it starts at {start}");
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! The real controller, replication and storage, on simulated machines, disks and sockets. One seed
+//! The real controller, replication, tiering and storage, on simulated machines, disks and sockets. One seed
 //! decides the settings, the load and every fault. Only Raft is left out: the controller here is one
 //! that commits in order, is sometimes away, and gets its messages late or never.
 //!
@@ -14,7 +14,10 @@ mod faults;
 mod history;
 mod network;
 mod node;
+mod peers;
 mod settings;
+mod store;
+mod tiers;
 mod verdict;
 mod world;
 
@@ -25,20 +28,20 @@ use self::world::{Scenario, Tally, simulate};
 
 const THREADS: u64 = 2;
 
-fn seeds() -> Range<u64> {
+fn seeds(usual_count: u64) -> Range<u64> {
     let number = |name| env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     match (number("SKIDWAY_SEED"), number("SKIDWAY_SEEDS")) {
         (Some(seed), None) => {
             tracing_subscriber::fmt().without_time().with_ansi(false).with_test_writer().init();
             seed..seed + 1
         }
-        (first, count) => first.unwrap_or(0)..first.unwrap_or(0) + count.unwrap_or(200),
+        (first, count) => first.unwrap_or(0)..first.unwrap_or(0) + count.unwrap_or(usual_count),
     }
 }
 
-/// Runs each seed, and requires that a run of a hundred or more comes to each of the `events`.
-fn explore(scenario: fn(u64) -> Scenario, events: &[&str]) {
-    let seeds = seeds();
+/// Runs each seed, and requires that a run of the usual count, or of a hundred, comes to each of the `events`.
+fn explore(scenario: fn(u64) -> Scenario, usual_count: u64, events: &[&str]) {
+    let seeds = seeds(usual_count);
     let run = |seed| panic::catch_unwind(|| simulate(scenario(seed))).map_err(|_| seed);
     let outcomes = thread::scope(|scope| {
         let share = |thread| seeds.clone().filter(move |seed| seed % THREADS == thread);
@@ -54,7 +57,7 @@ fn explore(scenario: fn(u64) -> Scenario, events: &[&str]) {
         *total.entry(event).or_default() += count;
     }
     println!("{total:#?}");
-    if seeds.end - seeds.start >= 100 {
+    if seeds.end - seeds.start >= usual_count.min(100) {
         for event in events {
             assert!(total.contains_key(event), "no seed came to this: {event}");
         }
@@ -65,6 +68,7 @@ fn explore(scenario: fn(u64) -> Scenario, events: &[&str]) {
 fn nothing_acknowledged_is_lost_and_the_cluster_heals() {
     explore(
         Scenario::new,
+        200,
         &["acknowledged", "duplicate", "log replaced", "moved", "rot", "doubted by all"],
     );
 }
@@ -81,7 +85,15 @@ fn transactions_take_effect_exactly_once_and_none_is_left_open() {
         "pending offset",
         "marker erased",
     ];
-    explore(Scenario::transactional, &[&outcomes[..], &rarities].concat());
+    explore(Scenario::transactional, 200, &[&outcomes[..], &rarities].concat());
+}
+
+#[test]
+fn tiered_logs_have_no_gap_no_double_and_in_time_no_orphan() {
+    let uploads = ["uploaded by several leaders", "orphan removed", "objects removed"];
+    let reads = ["cold read", "cold abort", "follower behind the store"];
+    let faults = ["outage", "uploads outlast listings"];
+    explore(Scenario::tiered, 30, &[&uploads[..], &reads, &faults].concat());
 }
 
 #[test]

@@ -10,6 +10,7 @@ use skidway_cluster::{Image, NodeId};
 use skidway_replication::{Hello, Replica, Run, Wire};
 use skidway_storage::Runtime;
 use skidway_storage::sim::SimMachine;
+use skidway_tiering::WholeLog;
 
 use crate::broker::Process;
 use crate::world::{Subject, World};
@@ -40,6 +41,13 @@ impl Node {
 
     pub(crate) fn replica(&self, subject: Subject) -> Option<Rc<Replica>> {
         Some(self.process()?.replicas.borrow().get(&subject)?.1.clone())
+    }
+
+    /// `None` until its broker serves.
+    pub(crate) fn whole_log(&self, subject: Subject) -> Option<WholeLog> {
+        let process = self.process().filter(|process| process.epoch.get().is_some())?;
+        let (core, replica) = process.replicas.borrow().get(&subject)?.clone();
+        Some(WholeLog::new(process.tierings[core].clone(), &replica))
     }
 
     pub(crate) fn is_registered(&self, image: &Image) -> bool {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use skidway_replication::Policy;
+use skidway_cluster::NodeId;
+use skidway_replication::{Policy, TierPolicy};
 use skidway_storage::{
     CleanerSettings, Compaction, Durability, FileLimits, LogSettings, Retention, ScrubSettings,
     ShardSettings,
 };
 
-use crate::world::{Subject, World};
+use crate::world::{Scenario, Subject, World};
 
 /// Small, so that a short run wraps the journal, reads from the disk, compacts and scrubs.
 pub(crate) const SHARD: ShardSettings = ShardSettings {
@@ -43,20 +44,50 @@ pub(crate) fn policy(world: &World, subject: Subject) -> Policy {
         is_essential: false,
         throttles_sending: false,
         throttled_followers: Vec::new(),
+        tiering: tier_policy(world.scenario, subject),
     }
 }
 
-pub(crate) fn log_settings(subject: Subject) -> LogSettings {
+pub(crate) fn tier_policy(scenario: Scenario, subject: Subject) -> Option<TierPolicy> {
+    let keeping = |bytes| Retention { ms: None, bytes };
+    let policy = TierPolicy {
+        total: keeping((subject == Subject::Expiring).then_some(6_000)),
+        local: keeping(Some([0, 1_000, 5_000][scenario.seed as usize % 3])),
+        uploads: true,
+    };
+    let may_be = [Subject::Kept, Subject::Expiring, Subject::Ledger].contains(&subject);
+    (scenario.is_tiered && may_be).then_some(policy)
+}
+
+/// A segment has several parts, and a part several blocks. The cache holds a few.
+pub(crate) fn tiering(node: NodeId, core: usize) -> skidway_tiering::Settings {
+    skidway_tiering::Settings {
+        node,
+        removes_topics: core == 0,
+        interval: Duration::from_millis(250),
+        sweep_interval: Duration::from_secs(4),
+        block_bytes: 200,
+        part_bytes: 500,
+        cache_bytes: 256 << 10,
+        prefetch_bytes: 600,
+    }
+}
+
+pub(crate) fn log_settings(scenario: Scenario, subject: Subject) -> LogSettings {
+    let is_local = tier_policy(scenario, subject).is_none();
     let compaction =
         Compaction { min_dirty_ratio: 0.2, max_lag_ms: i64::MAX, min_lag_ms: 0, tombstone_ms: 200 };
     LogSettings {
-        segment_bytes: if subject == Subject::Kept { 4_000 } else { 1_500 },
+        segment_bytes: if subject == Subject::Kept && is_local { 4_000 } else { 1_500 },
         segment_ms: i64::MAX,
         segment_jitter_ms: 0,
         index_bytes: 1 << 20,
         index_interval_bytes: 500,
         preallocate: true,
-        retention: Retention { ms: None, bytes: (subject == Subject::Expiring).then_some(2_000) },
+        retention: Retention {
+            ms: None,
+            bytes: (subject == Subject::Expiring && is_local).then_some(2_000),
+        },
         compaction: [Subject::Compacted, Subject::Table, Subject::Offsets, Subject::Decisions]
             .contains(&subject)
             .then_some(compaction),

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use skidway_storage::batch::Batch;
-use skidway_storage::{LeaderEpoch, Limit, Log, Offset};
+use skidway_storage::{Batches, LeaderEpoch, Log, Offset};
+use skidway_tiering::WholeLog;
 
 use crate::history::Entry;
 use crate::world::{Subject, World};
@@ -26,11 +27,13 @@ impl World {
         self.is_writing.set(false);
         self.sleep(1_500..=1_500).await;
         self.wait_until_level().await;
+        self.wait_until_tidy().await;
         self.look();
         for subject in Subject::PLAIN {
             let mut replicas = Vec::new();
-            for log in self.logs(subject) {
-                replicas.push((log.start_offset(), self.read(&log).await, log.high_watermark()));
+            for log in self.whole_logs(subject) {
+                let contents = self.read(&log).await;
+                replicas.push((log.start_offset(), contents, log.local().high_watermark()));
             }
             self.compare(subject, &replicas);
         }
@@ -48,9 +51,13 @@ impl World {
     }
 
     pub(crate) fn logs(&self, subject: Subject) -> Vec<Rc<Log>> {
+        self.whole_logs(subject).iter().map(|log| log.local().clone()).collect()
+    }
+
+    pub(crate) fn whole_logs(&self, subject: Subject) -> Vec<WholeLog> {
         let image = self.image();
         let replicas = subject.in_image(&image).unwrap().replicas.iter();
-        replicas.filter_map(|&id| Some(self.node(id).replica(subject)?.log())).collect()
+        replicas.filter_map(|&id| self.node(id).whole_log(subject)).collect()
     }
 
     pub(crate) async fn wait_until(&self, condition: &str, holds: impl Fn() -> bool) {
@@ -72,28 +79,20 @@ impl World {
     }
 
     /// A read that meets rot is tried again, until that has been repaired.
-    async fn read(&self, log: &Rc<Log>) -> Contents {
+    async fn read(&self, log: &WholeLog) -> Contents {
         let (mut contents, mut next, mut failures) = (Contents::new(), Offset(0), 0);
-        while next.max(log.start_offset()) < log.high_watermark() {
-            let limit = Limit { max_bytes: 1 << 20, at_least_one: true };
-            let read = match log.read(next.max(log.start_offset()), limit).await {
-                Ok(read) => read,
-                Err(error) => {
-                    failures += 1;
-                    assert!(failures < 100, "offset {next} stays unreadable: {error}");
-                    self.sleep(1_000..=1_000).await;
-                    continue;
-                }
-            };
-            for bytes in &read.batches {
-                let batch = Batch::parse(bytes).unwrap();
-                let visited = batch.for_each_record(|record| {
-                    let value = record.value.map(|it| u64::from_be_bytes(it.try_into().unwrap()));
-                    let entry = Entry { key: record.key.unwrap()[0], value };
-                    contents.insert(record.offset, (batch.header().leader_epoch, entry));
-                });
-                visited.unwrap();
-            }
+        while next.max(log.start_offset()) < log.local().high_watermark() {
+            let read =
+                match self.read_whole(log, next.max(log.start_offset()), 1 << 20, false).await {
+                    Ok((read, _)) => read,
+                    Err(error) => {
+                        failures += 1;
+                        assert!(failures < 100, "offset {next} stays unreadable: {error}");
+                        self.sleep(1_000..=1_000).await;
+                        continue;
+                    }
+                };
+            contents.extend(records(&read));
             next = read.next;
         }
         contents
@@ -128,6 +127,20 @@ impl World {
             assert_eq!(values.len(), expected.len(), "a record is stored twice");
         }
     }
+}
+
+pub(crate) fn records(read: &Batches) -> Contents {
+    let mut contents = Contents::new();
+    for bytes in &read.batches {
+        let batch = Batch::parse(bytes).unwrap();
+        let visited = batch.for_each_record(|record| {
+            let value = record.value.map(|it| u64::from_be_bytes(it.try_into().unwrap()));
+            let entry = Entry { key: record.key.unwrap()[0], value };
+            contents.insert(record.offset, (batch.header().leader_epoch, entry));
+        });
+        visited.unwrap();
+    }
+    contents
 }
 
 /// What a consumer knows that has read all of these.

@@ -19,6 +19,7 @@ use crate::controller::Controller;
 use crate::history::History;
 use crate::network::Network;
 use crate::node::Node;
+use crate::store::Bucket;
 
 const STORM: Duration = Duration::from_secs(12);
 const LOOK_EVERY_MS: u64 = 50;
@@ -38,6 +39,8 @@ pub(crate) struct Scenario {
     pub(crate) needs_proof: bool,
     /// Runs the coordinators and an application on them, in place of plain producers.
     pub(crate) has_transactions: bool,
+    /// Gives the brokers an object store, and tiers the topics that are not compacted.
+    pub(crate) is_tiered: bool,
 }
 
 /// Each is a topic with one partition and three replicas.
@@ -62,6 +65,7 @@ pub(crate) struct World {
     pub(crate) nodes: Vec<Node>,
     pub(crate) histories: [RefCell<History>; 3],
     pub(crate) books: Books,
+    pub(crate) bucket: Bucket,
     pub(crate) is_writing: Cell<bool>,
     pub(crate) is_calm: Cell<bool>,
     pub(crate) has_rotted: Cell<bool>,
@@ -80,11 +84,21 @@ impl Scenario {
             elects_unclean: random.u8(..10) == 0,
             needs_proof: true,
             has_transactions: false,
+            is_tiered: false,
         }
     }
 
     pub(crate) fn transactional(seed: u64) -> Self {
         Self { has_transactions: true, elects_unclean: false, ..Self::new(seed) }
+    }
+
+    pub(crate) fn tiered(seed: u64) -> Self {
+        let plain = Self { is_tiered: true, ..Self::new(seed) };
+        match seed % 5 {
+            0 => Self { is_tiered: true, ..Self::transactional(seed) },
+            1 => Self { elects_unclean: true, ..plain },
+            _ => plain,
+        }
     }
 
     pub(crate) fn subjects(self) -> impl Iterator<Item = Subject> + Clone {
@@ -128,6 +142,7 @@ pub(crate) fn simulate(scenario: Scenario) -> Tally {
         nodes,
         histories: Default::default(),
         books: Books::default(),
+        bucket: Bucket::default(),
         is_writing: Cell::new(true),
         is_calm: Cell::new(false),
         has_rotted: Cell::new(false),
@@ -151,6 +166,14 @@ impl World {
         match self.scenario.has_transactions {
             true => self.start_application(),
             false => Subject::PLAIN.into_iter().for_each(|subject| self.start_clients(subject)),
+        }
+
+        if self.scenario.is_tiered {
+            self.spawn(self.clone().browse_old_records());
+        }
+
+        if self.scenario.is_tiered && self.scenario.seed % 5 == 2 && self.scenario.min_in_sync < 3 {
+            self.leave_a_follower_behind().await;
         }
 
         // Calm runs commit much, and stormy ones reach the rare states.

@@ -40,17 +40,10 @@ impl Log {
 
     /// Seals the active segment if its first record has waited the maximum lag.
     pub(crate) async fn roll_if_overdue(self: &Rc<Self>) -> Result<()> {
-        {
-            let mut state = self.state.borrow_mut();
-            let Some(compaction) = state.settings.compaction else { return Ok(()) };
-            let (active, end) = (state.summary.active(), state.summary.end());
-            let age_ms = self.shard.host.runtime.wall_clock_ms().saturating_sub(active.started_ms);
-            if active.is_empty() || age_ms <= compaction.max_lag_ms || state.phase != Phase::Open {
-                return Ok(());
-            }
-            state.summary.roll(end);
-        }
-        self.checkpoint().await
+        let Some(compaction) = self.settings().compaction else { return Ok(()) };
+        let started_ms = self.state.borrow().summary.active().started_ms;
+        let age_ms = self.shard.host.runtime.wall_clock_ms().saturating_sub(started_ms);
+        if age_ms > compaction.max_lag_ms { self.seal_active().await } else { Ok(()) }
     }
 
     /// Makes one pass, if one is due. One that meets damage stops there, and leaves it as it is.

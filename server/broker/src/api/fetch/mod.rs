@@ -1,7 +1,8 @@
 //! Fetch: records from many partitions, within the request's limits and the core's memory.
 //!
 //! A fetch that finds too little leaves a [`Watch`] on its logs, sleeps until appends fill it or
-//! its time is up, and reads again.
+//! its time is up, and reads again. One that finds nothing while the object store is being read waits
+//! for that too. So records that are at hand never wait for the store.
 
 mod read;
 mod session;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
+use futures_util::FutureExt as _;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
@@ -19,7 +21,7 @@ use kafka_protocol::messages::fetch_response::{
 };
 use kafka_protocol::messages::{BrokerId, FetchRequest, FetchResponse, ProducerId, TopicName};
 use skidway_protocol::encode_fetch;
-use skidway_storage::Watch;
+use skidway_storage::{Runtime, Watch};
 
 use self::read::{Fetched, Read, Reader};
 use self::session::Session;
@@ -51,10 +53,16 @@ pub(super) async fn handle(call: Call<'_>, access: Access<'_>, request: FetchReq
     let watch = may_wait.then(|| Watch::new(min_bytes as u64));
     let (mut read, mut memory) =
         read_within_budget(call, &access, &request, &session, watch.as_ref()).await;
-    if let Some(watch) = watch.filter(|_| read.is_short_of(min_bytes)) {
+    let max_wait = Duration::from_millis(request.max_wait_ms.try_into().unwrap_or(0));
+    if read.awaits_store() {
         drop((read, memory));
         let began = Instant::now();
-        let time_up = call.core.executor.sleep(Duration::from_millis(request.max_wait_ms as u64));
+        let deadline = began + max_wait.max(call.core.node.settings.tiering.fetch_max_wait);
+        (read, memory) = await_store(call, &access, &request, &session, deadline).await;
+        trace.stages[Stage::Wait] = began.elapsed();
+    } else if let Some(watch) = watch.filter(|_| read.is_short_of(min_bytes)) {
+        drop((read, memory));
+        let (began, time_up) = (Instant::now(), call.core.executor.sleep(max_wait));
         watch.wait().or(time_up).or(call.connection.stop_waiting(call.holds_memory)).await;
         trace.stages[Stage::Wait] = began.elapsed();
         (read, memory) = read_within_budget(call, &access, &request, &session, None).await;
@@ -149,6 +157,28 @@ async fn read_within_budget(
         }
         drop(read);
         account.raise(&mut memory, bytes).await;
+    }
+}
+
+/// Reads until there is something to say. That may take several loads: an index, then a block.
+async fn await_store(
+    call: Call<'_>,
+    access: &Access<'_>,
+    request: &FetchRequest,
+    session: &Session,
+    deadline: Instant,
+) -> (Read, Charge) {
+    let mut may_wait = true;
+    loop {
+        let watch = Watch::new(1);
+        let (read, memory) = read_within_budget(call, access, request, session, Some(&watch)).await;
+        if !may_wait || !read.awaits_store() {
+            return (read, memory);
+        }
+        drop((read, memory));
+        let time_up = call.core.executor.sleep_until(deadline);
+        let given_up = time_up.or(call.connection.stop_waiting(call.holds_memory)).map(|()| false);
+        may_wait = given_up.or(watch.wait().map(|()| true)).await && Instant::now() < deadline;
     }
 }
 

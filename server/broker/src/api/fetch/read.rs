@@ -7,12 +7,13 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 use skidway_cluster::NodeId;
 use skidway_cluster::acl::Operation;
-use skidway_storage::{Aborted, LeaderEpoch, Limit, Offset, PartitionId, ReadError, Watch};
+use skidway_storage::{Aborted, LeaderEpoch, Limit, Offset, PartitionId, Watch};
+use skidway_tiering::Reading;
 
 use super::session::{Session, Wanted};
 use crate::api::Access;
 use crate::api::scatter::scatter;
-use crate::core::{Core, client_error};
+use crate::core::{Core, read_error};
 use crate::runtime::yield_if_needed;
 
 /// So that a small limit is filled in the partitions' order, wherever the records are.
@@ -39,6 +40,8 @@ pub(super) struct Fetched {
     pub(super) nearer: Option<NodeId>,
     pub(super) batches: Vec<Bytes>,
     pub(super) aborted: Vec<Aborted>,
+    /// Its records are on their way from the object store.
+    is_pending: bool,
 }
 
 impl Fetched {
@@ -143,6 +146,11 @@ impl Read {
             && !self.partitions.is_empty()
             && self.partitions.iter().all(is_routine)
     }
+
+    /// Whether it has nothing to say yet, and would have if the object store answered.
+    pub(super) fn awaits_store(&self) -> bool {
+        self.is_short_of(1) && self.partitions.iter().flatten().any(|fetched| fetched.is_pending)
+    }
 }
 
 /// Returns the bytes that are left.
@@ -167,16 +175,18 @@ async fn read_partition(
     watch: Option<&Arc<Watch>>,
 ) -> Result<Fetched, ResponseError> {
     let replica = core.replica(id)?;
-    let log = replica.log();
+    let whole = replica.whole_log();
+    let log = whole.local();
     replica.check_epoch(wanted.believed_epoch.map_or(-1, |epoch| epoch.0))?;
     let fetched = |diverges_at, batches| Fetched {
-        start: log.start_offset(),
+        start: whole.start_offset(),
         stable: log.last_stable_offset(),
         end: log.high_watermark(),
         diverges_at,
         nearer: None,
         batches,
         aborted: Vec::new(),
+        is_pending: false,
     };
 
     match (replica.term(), &reader.nearer_rack) {
@@ -195,7 +205,8 @@ async fn read_partition(
     }
 
     if let Some(last_read) = wanted.last_read_epoch {
-        let shared = log.end_of_epoch(last_read).filter(|_| wanted.offset >= log.start_offset());
+        let shared =
+            whole.end_of_epoch(last_read).filter(|_| wanted.offset >= whole.start_offset());
         let (epoch, end) = shared.ok_or(ResponseError::OffsetOutOfRange)?;
         if epoch < last_read || end < wanted.offset {
             return Ok(fetched(Some((epoch, end)), Vec::new()));
@@ -203,14 +214,10 @@ async fn read_partition(
     }
 
     let limit = room.limit(&wanted);
-    let read = match reader.is_read_committed {
-        true => log.read_stable(wanted.offset, limit).await,
-        false => log.read(wanted.offset, limit).await.map(|read| (read, Vec::new())),
+    let reading = whole.read(wanted.offset, limit, reader.is_read_committed, watch).await;
+    let Reading::Done(read, aborted) = reading.map_err(read_error)? else {
+        return Ok(Fetched { is_pending: true, ..fetched(None, Vec::new()) });
     };
-    let (read, aborted) = read.map_err(|error| match error {
-        ReadError::OutOfRange => ResponseError::OffsetOutOfRange,
-        ReadError::Storage(error) => client_error(error),
-    })?;
     room.take(read.bytes);
     let end =
         if reader.is_read_committed { log.last_stable_offset() } else { log.high_watermark() };

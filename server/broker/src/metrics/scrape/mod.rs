@@ -4,6 +4,7 @@ mod cluster;
 mod cores;
 mod groups;
 mod logs;
+mod tiering;
 
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ pub(crate) async fn scrape_broker(node: Arc<Node>) -> Option<String> {
             cores::write(&mut page, &cores);
             logs::write_dirs(&mut page, &dirs);
             logs::write_partitions(&mut page, &partitions);
+            tiering::write(&mut page, &node, &partitions);
             groups::write(&mut page, &groups);
             page.finish()
         };

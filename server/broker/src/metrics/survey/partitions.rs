@@ -21,6 +21,7 @@ pub(crate) struct PartitionSurvey {
     pub(crate) core: usize,
     /// By place in `log.dirs`.
     pub(crate) dir: usize,
+    /// It may be in the object store.
     pub(crate) start_offset: i64,
     /// After the last stored record.
     pub(crate) end_offset: i64,
@@ -33,6 +34,8 @@ pub(crate) struct PartitionSurvey {
     pub(crate) unsynced_age: Duration,
     /// Of the oldest open transaction, if it leads and has one.
     pub(crate) transaction_age: Option<Duration>,
+    /// If it leads, and is tiered.
+    pub(crate) tier: Option<skidway_tiering::Status>,
 }
 
 /// Those of one topic or of all, in order of topic name and index.
@@ -87,7 +90,7 @@ pub(super) fn survey(
         index,
         core: place.core.0,
         dir: place.dir,
-        start_offset: log.start_offset().0,
+        start_offset: replica.whole_log().start_offset().0,
         end_offset: log.stored_offset().0,
         high_watermark: log.high_watermark().0,
         size_bytes: log.size_bytes(),
@@ -95,5 +98,6 @@ pub(super) fn survey(
         unsynced_bytes,
         unsynced_age,
         transaction_age: log.open_since_ms().filter(|_| is_leader).map(age),
+        tier: replica.tier_status(),
     })
 }

@@ -10,10 +10,11 @@ use std::{env, io};
 
 use seccompiler::BpfProgram;
 use serde_json::{Value, json};
-use skidway_harness::{Broker, Cluster};
+use skidway_harness::{Broker, Cluster, Port};
 
 use super::{assert_finds, doctor};
 use crate::rig::secure::Pki;
+use crate::rig::store::{Store, TIERED, with_bucket};
 use crate::rig::{Finished, KIB, SMALL_SEGMENTS, assert_mentions, http, scratch_dir, setup};
 use crate::rig::{skidway, wait_until};
 
@@ -117,18 +118,20 @@ fn expand(name: &str) -> BTreeSet<String> {
     members.filter(|it| !it.is_empty() && !it.starts_with('#')).flat_map(expand).collect()
 }
 
-/// Two nodes over TLS: a lookup, replication, a roll, cold reads, a recovery, HTTP, a clean stop.
+/// Two nodes over TLS: a lookup, replication, a roll, an upload, cold reads, a recovery, HTTP, a
+/// clean stop.
 fn a_cluster_works_under(filters: &Filters) {
-    let pki = Pki::new();
+    let (pki, store) = (Pki::new(), Store::new());
     let node = || {
         let filters = filters.clone();
-        (pki.equip(setup(), "node").adjust(move |command| _ = filters.confine(command)))
-            .set("listener.security.protocol.map", "PLAINTEXT:SSL,CONTROLLER:SSL")
-            .set("advertised.listeners", "PLAINTEXT://localhost:0")
-            .set("default.replication.factor", 2)
-            .set("offsets.topic.num.partitions", 1)
-            .set("group.initial.rebalance.delay.ms", 0)
-            .set("skidway.audit.log", "audit.log")
+        (pki.equip(store.equip(setup()), "node")
+            .adjust(move |command| _ = filters.confine(command)))
+        .set("listener.security.protocol.map", "PLAINTEXT:SSL,CONTROLLER:SSL")
+        .set("advertised.listeners", "PLAINTEXT://localhost:0")
+        .set("default.replication.factor", 2)
+        .set("offsets.topic.num.partitions", 1)
+        .set("group.initial.rebalance.delay.ms", 0)
+        .set("skidway.audit.log", "audit.log")
     };
     let mut cluster = Cluster::of(2, node).start();
     let (bootstrap, caller) = (cluster.bootstrap(), pki.write("client", &pki.caller("SSL").text()));
@@ -142,8 +145,14 @@ fn a_cluster_works_under(filters: &Filters) {
         assert_eq!(finished.code, Some(0), "{words}: {}", finished.everything_printed());
         finished.stdout
     };
-    run(&format!("topic create --topic t --config {}={}", SMALL_SEGMENTS.0, SMALL_SEGMENTS.1));
+    let settings = [SMALL_SEGMENTS, TIERED, ("local.retention.bytes", "1048576")];
+    let settings = settings.map(|(name, value)| format!("--config {name}={value}")).join(" ");
+    run(&format!("topic create --topic t {settings}"));
     run("produce --topic t --compression-codec none");
+    let oldest = |id| cluster.log_dir(id).join(format!("t-0/{:020}.log", 0));
+    wait_until("a segment is released", || {
+        !store.objects(".log").is_empty() && !oldest(1).exists() && !oldest(2).exists()
+    });
     cluster.ids().into_iter().for_each(|id| cluster.kill(id));
     cluster.restart(&cluster.ids());
     assert!(run("consume --topic t --group g --from-beginning --max-messages 25") == records);
@@ -151,9 +160,21 @@ fn a_cluster_works_under(filters: &Filters) {
 
     run("topic delete --topic t");
     wait_until("the files are gone", || !cluster.log_dir(1).join("t-0").exists());
+    wait_until("the objects are gone", || store.objects("").is_empty());
     let finished = Finished::running(filters.confine(&mut doctor(&cluster.log_dir(1), &[])));
     assert_eq!(finished.code, Some(0), "{}", finished.stdout);
     cluster.ids().into_iter().for_each(|id| cluster.terminate(id));
+    a_bucket_is_tried_under(filters);
+}
+
+/// A bucket over TLS: the system's certificates, a lookup and a connection, which is refused.
+fn a_bucket_is_tried_under(filters: &Filters) {
+    let port = Port::reserve();
+    let endpoint = format!("https://localhost:{}", port.address().port());
+    let setup = with_bucket(setup().cores(1), "s3://logs", &endpoint, ["access", "secret"]);
+    let broker = setup.start_with(|command| _ = filters.confine(command));
+    wait_until("the store is tried", || broker.stderr().contains("the object store is down"));
+    broker.terminate();
 }
 
 fn assert_serves_metrics(broker: &Broker) {

@@ -9,6 +9,7 @@ mod in_sync;
 mod losses;
 mod remote;
 mod secured;
+mod tiered;
 mod writer;
 
 use bytes::Bytes;

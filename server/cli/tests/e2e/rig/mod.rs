@@ -6,6 +6,7 @@ pub(crate) mod files;
 pub(crate) mod http;
 pub(crate) mod procfs;
 pub(crate) mod secure;
+pub(crate) mod store;
 
 use std::process::Command;
 use std::str::FromStr;

@@ -3,28 +3,22 @@
 use super::{boolean, double, group, int, long, secret, text};
 use crate::table::Setting;
 use crate::table::Support::NoEffect;
-use crate::table::log::NO_TIERING;
 
 pub(super) fn settings() -> Vec<Setting> {
     [
         group(
-            NO_TIERING,
+            NoEffect("Tiered storage is built in, and starts from `skidway.tiering.url`."),
             [
                 boolean("follower.fetch.last.tiered.offset.enable").default("false"),
-                int("remote.fetch.max.wait.ms").default("500"),
-                long("remote.list.offsets.request.timeout.ms").default("30000"),
                 long("remote.log.index.file.cache.total.size.bytes").default("1073741824"),
                 long("remote.log.index.file.cache.ttl.ms").default("900000").unlisted(),
                 int("remote.log.manager.copier.thread.pool.size").default("10"),
-                long("remote.log.manager.copy.max.bytes.per.second").default("9223372036854775807"),
                 int("remote.log.manager.copy.quota.window.num").default("11"),
                 int("remote.log.manager.copy.quota.window.size.seconds").default("1"),
                 int("remote.log.manager.expiration.thread.pool.size").default("10"),
-                long("remote.log.manager.fetch.max.bytes.per.second").default("9223372036854775807"),
                 int("remote.log.manager.fetch.quota.window.num").default("11"),
                 int("remote.log.manager.fetch.quota.window.size.seconds").default("1"),
                 int("remote.log.manager.follower.thread.pool.size").default("2"),
-                long("remote.log.manager.task.interval.ms").default("30000"),
                 long("remote.log.manager.task.retry.backoff.max.ms").default("30000").unlisted(),
                 long("remote.log.manager.task.retry.backoff.ms").default("500").unlisted(),
                 double("remote.log.manager.task.retry.jitter").default("0.2").unlisted(),
@@ -39,7 +33,6 @@ pub(super) fn settings() -> Vec<Setting> {
                 text("remote.log.storage.manager.class.name"),
                 text("remote.log.storage.manager.class.path"),
                 text("remote.log.storage.manager.impl.prefix").default("rsm.config."),
-                boolean("remote.log.storage.system.enable").default("false"),
                 secret("rlmm.config.*"),
                 secret("rsm.config.*"),
             ],

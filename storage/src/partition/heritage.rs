@@ -1,0 +1,54 @@
+//! What a log knows of the records before some offset, for a copy that begins there.
+//!
+//! ```text
+//! in an envelope: epochs, producers
+//! ```
+
+use super::Summary;
+use super::epochs::Epochs;
+use crate::envelope::Format;
+use crate::producers::Producers;
+use crate::{LeaderEpoch, Offset, Result};
+
+const FORMAT: Format = Format { magic: *b"SKIDHRTG", version: 1 };
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Heritage {
+    epochs: Epochs,
+    producers: Producers,
+}
+
+impl Heritage {
+    pub(crate) fn of(summary: &Summary, start: Offset) -> Self {
+        let mut producers = summary.producers.clone();
+        producers.forget_from(start);
+        Self { epochs: summary.epochs.before(start), producers }
+    }
+
+    /// From each epoch and its first offset, oldest first. It knows no producers.
+    pub fn of_epochs(starts: impl IntoIterator<Item = (LeaderEpoch, Offset)>) -> Self {
+        let mut heritage = Self::default();
+        starts.into_iter().for_each(|(epoch, start)| heritage.epochs.record(epoch, start));
+        heritage
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut body = Vec::new();
+        self.epochs.encode(&mut body);
+        self.producers.encode(&mut body);
+        FORMAT.seal(&body)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        FORMAT.open("a leader's epochs and producers".as_ref(), bytes, |body| {
+            Some(Self { epochs: Epochs::decode(body)?, producers: Producers::decode(body, true)? })
+        })
+    }
+
+    /// That of an empty log.
+    pub(super) fn into_summary(self, start: Offset) -> Summary {
+        let mut summary = Summary::starting_at(start);
+        (summary.epochs, summary.producers) = (self.epochs.before(start), self.producers);
+        summary
+    }
+}

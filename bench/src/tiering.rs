@@ -109,11 +109,14 @@ pub fn run(options: &Options) -> Result<()> {
             let mut stock = Stock::fill(&subject, options.size)?;
             // A broker's first run is its slowest, which would flatter the uploads.
             p99_ms(&Workload { duration: Duration::from_millis(100), ..workload.clone() })?;
-            uploads.undisturbed_p99_ms.add(p99_ms(&workload)?);
+            let before = p99_ms(&workload)?;
             let (beside, rate) = stock.upload_beside(options.upload_rate, || p99_ms(&workload))?;
             uploads.p99_ms.add(beside);
             uploads.mib_per_second.add(rate);
-            uploads.undisturbed_p99_ms.add(p99_ms(&workload)?);
+            // The store shares the drive. What it has yet to write would stall the next run,
+            // and any stall there flatters the uploads.
+            subject.broker().wait_for_deletions()?;
+            uploads.undisturbed_p99_ms.add(before.min(p99_ms(&workload)?));
             on_cpu(rig.load_cpu, || reads.measure(&store, &mut stock, round))??;
         }
     }

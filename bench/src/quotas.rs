@@ -232,11 +232,7 @@ fn table(rows: &[[Row; 3]; MODES.len()]) -> Table {
             for (beside, alone) in row.p99_ms.iter().zip(&alone.p99_ms) {
                 cells.extend([beside.into(), Cell::ratio(beside, alone)]);
             }
-            let met = row.meets_targets(alone);
-            cells.push(Cell::verdict(
-                met.map_or("unsettled", |it| if it { "met" } else { "missed" }),
-                met,
-            ));
+            cells.push(Cell::verdict(row.meets_targets(alone)));
             table.rows.push(cells);
         }
     }

@@ -71,11 +71,7 @@ impl Skidway {
         command.arg("serve").args(&self.file);
         command.args(settings.iter().flat_map(|setting| ["--override", setting]));
         // These are for the machine's own broker, and could even make this one join its cluster.
-        for (name, _) in env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"KAFKA_") {
-                command.env_remove(name);
-            }
-        }
+        skidway_config::withhold_variables(&mut command);
         if self.is_tied {
             let tie = || Ok(set_parent_process_death_signal(Some(Signal::KILL))?);
             // SAFETY: the closure makes one system call, and neither allocates nor locks.

@@ -245,7 +245,7 @@ impl Reads {
             direct.into(),
             consumer.into(),
             ratio,
-            verdict(met),
+            Cell::verdict(met),
         ]);
         table
     }
@@ -266,12 +266,8 @@ fn uploads_table(rows: &[Uploads; MODES.len()]) -> Table {
     {
         let met = p99_ms.ratio_to(alone).map(|ratio| ratio <= MAX_P99_RATIO);
         let figures = [mib_per_second, alone, p99_ms].map(Cell::from);
-        let judged = [Cell::ratio(p99_ms, alone), verdict(met)];
+        let judged = [Cell::ratio(p99_ms, alone), Cell::verdict(met)];
         table.rows.push([mode.name().into()].into_iter().chain(figures).chain(judged).collect());
     }
     table
-}
-
-fn verdict(met: Option<bool>) -> Cell {
-    Cell::verdict(met.map_or("unsettled", |it| if it { "met" } else { "missed" }), met)
 }

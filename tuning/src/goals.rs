@@ -1,14 +1,13 @@
 //! What the user asks of the settings, and how far runs are from that.
 
 use serde::Serialize;
+use skidway_bench::load::KEPT_UP;
 use skidway_bench::report::{Samples, rounded};
 
 use crate::candidate::Candidate;
 use crate::reading::{Figure, Reading, Runs};
 use crate::statistics::Comparison;
 
-/// As in the benchmark, a rate is kept up if this much of it is acknowledged.
-const KEPT_UP: f64 = 0.97;
 /// The broker's histograms round up by as much as this.
 const ROUNDING: f64 = 1.01;
 /// Coming 1% nearer to a missed goal counts as much as this many percent of speed.

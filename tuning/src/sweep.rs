@@ -54,8 +54,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut trials = Vec::new();
     for round in 1..=*rounds {
         for candidate in &cells {
-            let values = Vec::from_iter(axes.iter().map(|it| candidate.get(it.name()).to_string()));
-            let task = format!("round {round}, {}", values.join(", "));
+            let task = format!("round {round}, {}", label(axes, candidate));
             let reading = lab.measure(task, candidate, true)?;
             trials.push(Trial { stage: Stage::Sweep, candidate: candidate.clone(), reading });
             lab.display.ends = Some(started + started.elapsed() / trials.len() as u32 * runs);
@@ -81,6 +80,11 @@ fn grid(base: Candidate, axes: &[Axis]) -> Result<Vec<Candidate>> {
         cells = cells.iter().flat_map(|cell| axis.0.iter().map(|it| cell.with(it))).collect();
     }
     Ok(cells)
+}
+
+/// A combination, by its value on each axis.
+pub(crate) fn label(axes: &[Axis], cell: &Candidate) -> String {
+    Vec::from_iter(axes.iter().map(|axis| cell.get(axis.name()).to_string())).join(", ")
 }
 
 impl Axis {

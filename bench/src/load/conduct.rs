@@ -26,7 +26,7 @@ const MAX_INTERVALS: u32 = 600;
 const SATURATED: f64 = 0.9;
 
 /// The share of a window's records that must be acknowledged within it.
-const KEPT_UP: f64 = 0.97;
+pub const KEPT_UP: f64 = 0.97;
 
 struct Conductor<'a, 'b> {
     run: &'a Run<'a>,

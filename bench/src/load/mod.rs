@@ -26,6 +26,7 @@ use anyhow::{Context, Result, ensure};
 use skidway_client::{ClientSecurity, Topic};
 
 use self::clock::Clock;
+pub use self::conduct::KEPT_UP;
 use self::dialer::Dialer;
 use self::meter::Meter;
 use self::record::Sizes;

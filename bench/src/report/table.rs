@@ -175,9 +175,10 @@ impl Cell {
         Self { text: text.unwrap_or_default(), aside: None, look: Look::Ratio }
     }
 
-    pub fn verdict(text: &str, met: Option<bool>) -> Self {
+    /// Whether a target is met, if that can be told.
+    pub(crate) fn verdict(met: Option<bool>) -> Self {
         let look = met.map_or(Look::Text, |met| if met { Look::Met } else { Look::Missed });
-        Self { look, ..text.into() }
+        Self { look, ..verdict(met).into() }
     }
 
     pub(super) fn with_aside(self, aside: Option<&str>) -> Self {
@@ -188,6 +189,10 @@ impl Cell {
         let lines = [&self.text].into_iter().chain(&self.aside);
         lines.map(|line| plain(line)).collect::<Vec<_>>().join("\n")
     }
+}
+
+pub(super) fn verdict(met: Option<bool>) -> &'static str {
+    met.map_or("unsettled", |met| if met { "met" } else { "missed" })
 }
 
 impl fmt::Display for Cell {

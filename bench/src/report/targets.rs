@@ -142,7 +142,7 @@ pub(super) fn table(results: &Results) -> Table {
             mode.name().into(),
             (*target).into(),
             finding.measured.as_str().into(),
-            Cell::verdict(finding.verdict(), finding.met),
+            Cell::verdict(finding.met),
         ]);
     }
     table
@@ -254,6 +254,6 @@ impl Finding {
     }
 
     pub(super) fn verdict(&self) -> &'static str {
-        self.met.map_or("unsettled", |met| if met { "met" } else { "missed" })
+        super::table::verdict(self.met)
     }
 }

@@ -44,7 +44,7 @@ pub use crate::report::{Finding, Refusal, Report};
 pub use crate::resolve::Assignment;
 pub use crate::security::{Port, SecuritySettings, client_security};
 pub use crate::settings::Settings;
-pub use crate::source::{Origin, Sources};
+pub use crate::source::{Origin, Sources, withhold_variables};
 pub use crate::store::{Bucket, Cloud, Keys, StoreSettings};
 pub use crate::table::{Scope, Setting, StandIn, Support, table};
 pub use crate::tiering::{TieringRates, TieringSettings, TopicTiering};

@@ -129,11 +129,7 @@ impl Setup {
             command.arg("--override").arg(format!("{key}={value}"));
         }
         // The broker reads settings from these, and the test's own shell is no part of the test.
-        for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"KAFKA_") {
-                command.env_remove(name);
-            }
-        }
+        skidway_config::withhold_variables(&mut command);
         self.adjust.iter().for_each(|always| always.0(&mut command));
         adjust(&mut command);
         Process::spawn(command)

@@ -8,7 +8,7 @@ use super::plots::{self, BASE, Group, OTHER};
 use super::{Method, Out, Plots, json, save, tables};
 use crate::candidate::{Candidate, Choice};
 use crate::reading::{Runs, Trial, candidates};
-use crate::sweep::Axis;
+use crate::sweep::{Axis, label};
 
 /// Gives the text for a terminal.
 pub(crate) fn write_sweep(
@@ -18,8 +18,7 @@ pub(crate) fn write_sweep(
     trials: &[Trial],
 ) -> Result<String> {
     let row = |candidate: &Candidate| {
-        let values = Vec::from_iter(axes.iter().map(|it| candidate.get(it.name()).to_string()));
-        (values.join(", "), Runs::among(trials, |it| it.candidate == *candidate))
+        (label(axes, candidate), Runs::among(trials, |it| it.candidate == *candidate))
     };
     let rows = Vec::from_iter(candidates(trials).into_iter().map(row));
     let mut table = tables::candidates("", &rows);

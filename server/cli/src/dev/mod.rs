@@ -162,11 +162,7 @@ impl Arguments {
             command.arg("--override").arg(setting);
         }
         // Such a variable describes one node, and probably of another cluster.
-        for (name, _) in env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"KAFKA_") {
-                command.env_remove(name);
-            }
-        }
+        skidway_config::withhold_variables(&mut command);
         Ok(command)
     }
 }

@@ -1,9 +1,22 @@
 //! `KAFKA_*` variables, named as in Kafka's container images.
 
+use std::env;
 use std::ffi::OsString;
+use std::process::Command;
 
 use super::{Entry, Origin};
 use crate::report::Findings;
+
+const PREFIX: &str = "KAFKA_";
+
+/// Keeps this process's variables from becoming the settings of a broker that it starts.
+pub fn withhold_variables(broker: &mut Command) {
+    for (name, _) in env::vars_os() {
+        if name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) {
+            broker.env_remove(name);
+        }
+    }
+}
 
 pub(super) fn read(
     mut variables: Vec<(OsString, OsString)>,
@@ -13,7 +26,7 @@ pub(super) fn read(
     let mut entries = Vec::new();
     for (variable, value) in &variables {
         let variable = variable.to_string_lossy();
-        let Some(name) = variable.strip_prefix("KAFKA_") else { continue };
+        let Some(name) = variable.strip_prefix(PREFIX) else { continue };
         let origin = Origin::Environment { variable: variable.to_string() };
         match launcher_advice(name) {
             Some(advice) => findings.warn(origin, None, format!("No effect. {advice}")),

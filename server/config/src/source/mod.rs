@@ -11,6 +11,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::environment::withhold_variables;
 use crate::report::Findings;
 use crate::value::printable;
 

@@ -8,8 +8,8 @@ use skidway_bench::offsets::{commits, reload};
 use skidway_bench::options::{Setting, setting};
 use skidway_bench::resilience::{endure, failover, idle};
 use skidway_bench::{
-    Jvm, Kafka, Launch, compare, cores, journal, overwrite, producer_perf, quotas, run, scrape,
-    tiering, transactions, wait,
+    Jvm, Kafka, Launch, chaos, compare, cores, journal, overwrite, producer_perf, quotas, run,
+    scrape, tiering, transactions, wait,
 };
 
 #[global_allocator]
@@ -43,6 +43,8 @@ enum Command {
     Reload(reload::Options),
     /// Kills each of three nodes under Kafka's own producer, and times how long writes stop
     Failover(failover::Options),
+    /// Inflicts faults on three nodes under Kafka's own clients, and checks their history. Needs root
+    Chaos(chaos::Options),
     /// Holds three nodes of Skidway at full load, and fails if they hold an election
     Endure(endure::Options),
     /// Measures what three idle nodes with many partitions use
@@ -82,6 +84,7 @@ fn main() -> Result<()> {
         Command::Tiering(options) => tiering::run(&options)?,
         Command::Reload(options) => reload::run(&options)?,
         Command::Failover(options) => failover::run(&options)?,
+        Command::Chaos(options) => chaos::run(&options)?,
         Command::Endure(options) => endure::run(&options)?,
         Command::Idle(options) => idle::run(&options)?,
         Command::Overwrite(options) => overwrite::run(&options)?,

@@ -50,9 +50,14 @@ impl Process {
     /// Sends SIGTERM and waits for the process to exit.
     pub fn terminate(&mut self, patience: Duration) -> Result<()> {
         self.ensure_running()?;
-        kill_process(Pid::from_child(&self.child), Signal::TERM)?;
+        self.signal(Signal::TERM)?;
         let what = format!("{} to stop", self.name);
         wait::until(&what, patience, || Ok(self.child.try_wait()?.map(drop)))
+    }
+
+    /// Only while it is not known to have exited, since its id may then be another's.
+    pub(crate) fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }
 
     /// Sends SIGKILL, and waits until the process is gone.

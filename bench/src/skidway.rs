@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use crate::broker::{Home, Starting};
+use crate::options::Setting;
 use crate::{Broker, Launch, Process, seats, tls};
 
 #[derive(Debug)]
@@ -59,17 +60,25 @@ impl Skidway {
 
     fn spawn(&self, launch: &Launch) -> Result<Starting> {
         let home = Home::under(&launch.dir)?;
-        let mut settings = vec![
-            format!("log.dirs={}", home.log_dir().display()),
-            "listeners=PLAINTEXT://127.0.0.1:0".to_owned(),
-            "skidway.http.listener=127.0.0.1:0".to_owned(),
+        let log_dir = home.log_dir().display().to_string();
+        let own = [
+            ("log.dirs", log_dir.as_str()),
+            ("listeners", "PLAINTEXT://127.0.0.1:0"),
+            ("skidway.http.listener", "127.0.0.1:0"),
         ];
-        settings.extend(launch.cpu.map(|_| "skidway.cores=1".to_owned()));
-        settings.extend(launch.settings.iter().map(|(key, value)| format!("{key}={value}")));
+        let own = own.into_iter().chain(launch.cpu.map(|_| ("skidway.cores", "1")));
+        let own = own.map(|(key, value)| (key.to_owned(), value.to_owned()));
+        let command = self.serve(&Vec::from_iter(own.chain(launch.settings.iter().cloned())));
+        Starting::spawn("Skidway", command, launch.cpu, home)
+    }
 
+    /// Of two values for one key, the later holds.
+    pub(crate) fn serve(&self, settings: &[Setting]) -> Command {
         let mut command = Command::new(&self.binary);
         command.arg("serve").args(&self.file);
-        command.args(settings.iter().flat_map(|setting| ["--override", setting]));
+        for (key, value) in settings {
+            command.arg("--override").arg(format!("{key}={value}"));
+        }
         // These are for the machine's own broker, and could even make this one join its cluster.
         skidway_config::withhold_variables(&mut command);
         if self.is_tied {
@@ -77,7 +86,7 @@ impl Skidway {
             // SAFETY: the closure makes one system call, and neither allocates nor locks.
             unsafe { command.pre_exec(tie) };
         }
-        Starting::spawn("Skidway", command, launch.cpu, home)
+        command
     }
 }
 

@@ -53,6 +53,22 @@ impl Cluster {
         &mut self,
         moves: &[(&TopicPartition, Option<&[i32]>)],
     ) -> Result<Answers<()>, Failure> {
+        self.alter_replicas(moves, false)
+    }
+
+    /// As [`Self::reassign`], but to any number of replicas.
+    pub fn resize(
+        &mut self,
+        moves: &[(&TopicPartition, Option<&[i32]>)],
+    ) -> Result<Answers<()>, Failure> {
+        self.alter_replicas(moves, true)
+    }
+
+    fn alter_replicas(
+        &mut self,
+        moves: &[(&TopicPartition, Option<&[i32]>)],
+        may_resize: bool,
+    ) -> Result<Answers<()>, Failure> {
         let topics = by_topic(moves.iter().copied(), |partition, target| {
             ReassignablePartition::default()
                 .with_partition_index(partition.index)
@@ -60,7 +76,7 @@ impl Cluster {
         });
         let topic = |(name, all)| ReassignableTopic::default().with_name(name).with_partitions(all);
         let request = AlterPartitionReassignmentsRequest::default()
-            .with_allow_replication_factor_change(false)
+            .with_allow_replication_factor_change(may_resize)
             .with_topics(topics.map(topic).collect())
             .with_timeout_ms(self.request_timeout_ms());
         self.retrying(|cluster| {

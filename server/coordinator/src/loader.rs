@@ -67,11 +67,9 @@ impl Loader {
         }
     }
 
-    /// Each group with each topic that it has committed an offset in.
-    pub fn committed_topics(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.groups
-            .iter()
-            .flat_map(|(id, group)| group.offsets.topics().map(|topic| (&**id, topic)))
+    /// Each group with each topic, partition and offset that it has committed, or has in a transaction.
+    pub fn positions(&self) -> impl Iterator<Item = (&str, (&str, i32, i64))> {
+        self.groups.iter().flat_map(|(id, group)| group.offsets.positions().map(|it| (&**id, it)))
     }
 
     /// `seed` is for members' ids, so no two coordinators may share one. There may be output.

@@ -73,8 +73,13 @@ impl Offsets {
         self.bytes
     }
 
-    pub(crate) fn topics(&self) -> impl Iterator<Item = &str> {
-        self.topics.keys().map(|topic| &**topic)
+    /// Each topic, partition and offset, with those that a transaction may yet commit.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = (&str, i32, i64)> {
+        let committed = self.topics.iter().flat_map(|(topic, partitions)| {
+            partitions.iter().map(move |(&index, it)| (&**topic, index, it.offset))
+        });
+        committed
+            .chain(self.pending.iter().map(|((topic, index), it)| (&**topic, *index, it.offset)))
     }
 
     pub(crate) fn is_pending(&self, topic: &Text, partition: i32) -> bool {

@@ -1,6 +1,6 @@
 //! What came over, and what did not.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail};
@@ -97,6 +97,7 @@ impl Report {
         let topics = topics.map(|partitions| summarize(partitions, &mut notes)).collect();
         note_transactions(&all, &mut notes);
         note_offsets_without_topic(&image, &outcomes, &mut notes);
+        note_offsets_past_the_end(&all, &mut notes);
         Self {
             cluster_id,
             topics,
@@ -162,7 +163,7 @@ fn note_offsets_without_topic(image: &Image, outcomes: &[Outcome], notes: &mut N
     let mut readers = BTreeMap::<_, BTreeSet<_>>::new();
     for (topic, groups) in outcomes.iter().flat_map(|outcome| &outcome.readers) {
         if image.topic(topic).is_none() {
-            readers.entry(topic).or_default().extend(groups);
+            readers.entry(topic).or_default().extend(groups.keys());
         }
     }
     for (topic, groups) in readers {
@@ -170,6 +171,32 @@ fn note_offsets_without_topic(image: &Image, outcomes: &[Outcome], notes: &mut N
             "The offsets of the groups {:?} in the topic {topic}, which is left out. The first \
              start deletes them, so make no topic of that name until those groups have loaded.",
             Vec::from_iter(groups)
+        ));
+    }
+}
+
+fn note_offsets_past_the_end(all: &[(&Job, &Outcome)], notes: &mut Notes) {
+    let ends = all.iter().map(|(job, it)| ((&*job.topic.name, job.id.index), (&job.name, it.end)));
+    let (ends, mut ahead) = (HashMap::<_, _>::from_iter(ends), BTreeMap::<_, Vec<_>>::new());
+    for (topic, groups) in all.iter().flat_map(|(_, outcome)| &outcome.readers) {
+        for (group, offsets) in groups {
+            for &(index, offset) in offsets {
+                if let Some((name, end)) =
+                    ends.get(&(topic.as_str(), index)).filter(|it| it.1 < offset)
+                {
+                    ahead
+                        .entry(group)
+                        .or_default()
+                        .push(format!("{offset} in {name}, which ends at {end}"));
+                }
+            }
+        }
+    }
+    for (group, places) in ahead {
+        notes.warn(format!(
+            "The group {group:?} has offsets past the end of a log: {}. Reset them before anything \
+             is produced there, or it may skip the new records.",
+            places.join("; ")
         ));
     }
 }

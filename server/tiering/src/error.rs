@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use skidway_cluster::MAX_REMOTE_SEGMENTS;
-use skidway_storage::{Offset, ReadError};
+use skidway_storage::{Offset, PartitionId, ReadError};
 
 use crate::Tiering;
 
@@ -86,6 +86,11 @@ impl From<skidway_storage::Error> for Error {
 pub(crate) struct Complaints(RefCell<BTreeMap<&'static str, Instant>>);
 
 impl Tiering {
+    pub(crate) fn complain_of_read(&self, partition: PartitionId, error: &Error) {
+        let replica = self.replicator.replica(partition);
+        self.complain("read for a consumer", replica.as_ref().map_or("", |it| it.name()), error);
+    }
+
     /// A store that is down fails every partition, over and over. So one stands for all.
     pub(crate) fn complain(&self, work: &'static str, subject: &str, error: &Error) {
         let (now, last) = (self.runtime.now(), &mut *self.complaints.0.borrow_mut());

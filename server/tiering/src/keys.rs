@@ -1,29 +1,39 @@
-//! The names of objects. Clusters may share a bucket, and no topic has an earlier one's id.
+//! The names of objects. Clusters may share a bucket, and no topic has an earlier one's id. Two imports
+//! of one Kafka cluster have the same cluster id and topic ids, so only the store id keeps them apart.
 //!
 //! ```text
-//! <cluster id>/store-<store id>/marker
-//! <cluster id>/<topic id>/<partition>/<start, 20 digits>-<leader epoch>-<generation>-<attempt>/
-//!     index.skidway
-//!     <part, 5 digits>.log
+//! <cluster id>/store-<store id>/
+//!     marker
+//!     <topic id>/<partition>/<start, 20 digits>-<leader epoch>-<generation>-<attempt>/
+//!         index.skidway
+//!         <part, 5 digits>.log
 //! ```
 
-use skidway_cluster::{ClusterId, SegmentName, StoreId, TopicId};
+use skidway_cluster::{ClusterId, Image, SegmentName, StoreId, TopicId};
 use skidway_storage::PartitionId;
 
 #[derive(Clone, Copy)]
-pub struct Cluster(pub ClusterId);
+pub struct Keys {
+    pub cluster: ClusterId,
+    pub store: StoreId,
+}
 
-impl Cluster {
-    pub fn marker_dir(self, store: StoreId) -> String {
-        format!("{}/store-{store}", self.0)
+impl Keys {
+    /// `None` until the cluster has adopted a store.
+    pub fn of(image: &Image) -> Option<Self> {
+        Some(Self { cluster: image.cluster_id()?, store: image.remote_logs().store()? })
     }
 
-    pub fn marker(self, store: StoreId) -> String {
-        format!("{}/marker", self.marker_dir(store))
+    pub fn root(self) -> String {
+        format!("{}/store-{}", self.cluster, self.store)
+    }
+
+    pub fn marker(self) -> String {
+        format!("{}/marker", self.root())
     }
 
     pub fn topic(self, topic: TopicId) -> String {
-        format!("{}/{topic}", self.0)
+        format!("{}/{topic}", self.root())
     }
 
     pub fn partition(self, id: PartitionId) -> String {

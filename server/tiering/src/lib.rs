@@ -11,6 +11,7 @@
 mod cache;
 mod client;
 mod error;
+mod excerpt;
 mod index;
 pub mod keys;
 mod load;
@@ -43,6 +44,7 @@ use skidway_storage::{LeaderEpoch, PartitionId, Runtime};
 use self::cache::Cache;
 pub use self::client::{Client, Counts, Health, Operation, StartError};
 pub use self::error::{Error, StoreError};
+use self::keys::Keys;
 pub use self::marker::Marker;
 pub use self::read::{Reading, Status, WholeLog};
 
@@ -174,10 +176,8 @@ impl Tiering {
         find_remote(&self.replicator.image(), id).cloned()
     }
 
-    fn cluster(&self) -> keys::Cluster {
-        keys::Cluster(
-            self.replicator.image().cluster_id().expect("a cluster with topics has formed"),
-        )
+    fn keys(&self) -> Result<Keys, Error> {
+        Keys::of(&self.replicator.image()).ok_or(Error::NotAdopted)
     }
 
     async fn alter(&self, id: PartitionId, epoch: LeaderEpoch, alteration: Alteration) {

@@ -85,9 +85,7 @@ impl Source<'_> {
                 Some((_, entry)) => tiering.download_block(key, entry).await.map(Content::Block),
             };
             if let Err(error) = &outcome {
-                let replica = tiering.replicator.replica(partition);
-                let name = replica.as_ref().map_or("", |replica| replica.name());
-                tiering.complain("read for a consumer", name, error);
+                tiering.complain_of_read(partition, error);
             }
             tiering.cache.borrow_mut().finish(key, outcome, tiering.runtime.now());
         });
@@ -150,13 +148,13 @@ impl Tiering {
         id: PartitionId,
         name: SegmentName,
     ) -> Result<Rc<Index>, Error> {
-        let key = self.cluster().index(id, name);
+        let key = self.keys()?.index(id, name);
         let bytes = self.store()?.get(key.clone(), None).await?;
         Index::decode(&key, &bytes, name).map(Rc::new)
     }
 
     async fn download_block(&self, of: Key, entry: Entry) -> Result<Rc<Block>, Error> {
-        let key = self.cluster().part(of.partition, of.segment, entry.part);
+        let key = self.keys()?.part(of.partition, of.segment, entry.part);
         self.pause_until(self.throttles.fetch.charge(entry.bytes as usize, self.runtime.now()))
             .await;
         let bytes = self.store()?.get(key.clone(), Some(entry.range())).await?;

@@ -33,6 +33,7 @@ impl WholeLog {
                     return Ok(Some(found));
                 }
             }
+            self.check_whole()?;
             let found = self.log.first_at_or_after(timestamp).await?;
             // The local search passes over whatever was released meanwhile.
             if self.log.start_offset() == local_start || self.remote().is_none() {
@@ -43,6 +44,7 @@ impl WholeLog {
 
     /// As [`skidway_storage::Log::latest_by_time`].
     pub async fn latest_by_time(&self, deadline: Instant) -> Result<Option<Found>, Error> {
+        self.check_whole()?;
         let local = self.log.latest_by_time().await?;
         let (start, local_start) = (self.start_offset(), self.log.start_offset());
         let Some(remote) = self.remote().filter(|_| start < local_start) else { return Ok(local) };

@@ -7,7 +7,7 @@
 use bytes::Bytes;
 use skidway_cluster::{AdoptStore, Image, StoreId};
 
-use crate::keys::Cluster;
+use crate::keys::Keys;
 use crate::{Error, Tiering};
 
 const VERSION: u32 = 1;
@@ -20,14 +20,14 @@ pub struct Marker {
 }
 
 impl Marker {
-    pub fn new(cluster: Cluster, id: StoreId) -> Self {
-        let content = format!("version={VERSION}\nstore.id={id}\n").into();
-        Self { key: cluster.marker(id), content }
+    pub fn new(keys: Keys) -> Self {
+        let content = format!("version={VERSION}\nstore.id={}\n", keys.store).into();
+        Self { key: keys.marker(), content }
     }
 
     /// `None` until the cluster has adopted a store.
     pub fn of(image: &Image) -> Option<Self> {
-        Some(Self::new(Cluster(image.cluster_id()?), image.remote_logs().store()?))
+        Keys::of(image).map(Self::new)
     }
 }
 
@@ -59,7 +59,7 @@ impl Tiering {
 
     async fn put_marker(&self) -> Result<StoreId, Error> {
         let id = StoreId(self.runtime.random());
-        let Marker { key, content } = Marker::new(self.cluster(), id);
+        let Marker { key, content } = Marker::new(self.keys_if_adopted(id));
         if let Err(error) = self.store()?.put(key, vec![content]).await {
             self.remove_marker(id).await;
             return Err(error.into());
@@ -70,7 +70,12 @@ impl Tiering {
     /// One that stays does no harm, since the metadata never has its id.
     async fn remove_marker(&self, id: StoreId) {
         if let Some(store) = &self.store {
-            drop(store.remove(self.cluster().marker_dir(id)).await);
+            drop(store.remove(self.keys_if_adopted(id).root()).await);
         }
+    }
+
+    fn keys_if_adopted(&self, store: StoreId) -> Keys {
+        let cluster = self.replicator.image().cluster_id();
+        Keys { cluster: cluster.expect("a cluster with topics has formed"), store }
     }
 }

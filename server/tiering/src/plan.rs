@@ -84,11 +84,13 @@ impl Local {
         Some(Offset(remote.end()).max(self.deleted_before)).filter(|&end| end < self.start)
     }
 
-    /// How far this replica has released records that the store has since given up.
-    pub fn discarded_before(&self, remote: &RemoteLog) -> Offset {
+    /// How far this replica, or another that starts at `other_start`, has released records that the
+    /// store has since given up.
+    pub fn discarded_before(&self, remote: &RemoteLog, other_start: Offset) -> Offset {
         // Tiering may be on again.
         let first = remote.segments().next().map_or(i64::MAX, |it| it.name.start);
-        self.start.min(Offset(remote.discarded_before().min(first)))
+        let released = self.start.max(other_start.min(self.committed));
+        released.min(Offset(remote.discarded_before().min(first)))
     }
 
     /// Whether local retention wants the active segment gone, which must first be sealed and uploaded.

@@ -7,12 +7,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use skidway_cluster::{RemoteLog, RemoteSegment};
-use skidway_replication::Replica;
+use skidway_replication::{Replica, Term};
 use skidway_storage::batch::HEADER_BYTES;
 use skidway_storage::{
     Aborted, Batches, LeaderEpoch, Limit, Log, Offset, PartitionId, ReadError, Watch,
 };
 
+use crate::excerpt::Excerpt;
 use crate::load::Source;
 use crate::plan::Local;
 use crate::{Error, Tiering};
@@ -22,8 +23,9 @@ pub struct WholeLog {
     pub(crate) tiering: Rc<Tiering>,
     pub(crate) id: PartitionId,
     pub(crate) log: Rc<Log>,
-    /// A follower of a tiered topic may be rebuilt from an offset that its image has yet to reach.
-    may_be_behind: bool,
+    is_tiered: bool,
+    /// If it leads a tiered topic.
+    term: Option<Rc<Term>>,
 }
 
 pub enum Reading {
@@ -42,8 +44,9 @@ pub struct Status {
 
 impl WholeLog {
     pub fn new(tiering: Rc<Tiering>, replica: &Replica) -> Self {
-        let may_be_behind = replica.tier_policy().is_some() && replica.term().is_none();
-        Self { tiering, id: replica.id(), log: replica.log(), may_be_behind }
+        let is_tiered = replica.tier_policy().is_some();
+        let term = is_tiered.then(|| replica.term()).flatten();
+        Self { tiering, id: replica.id(), log: replica.log(), is_tiered, term }
     }
 
     pub fn local(&self) -> &Rc<Log> {
@@ -52,7 +55,8 @@ impl WholeLog {
 
     /// The first offset that may be read, wherever it is.
     pub fn start_offset(&self) -> Offset {
-        let (local, deleted) = (self.log.start_offset(), self.log.deleted_before());
+        let local = self.held_elsewhere_from().unwrap_or(self.log.start_offset());
+        let deleted = self.log.deleted_before();
         let Some(remote) = self.remote() else { return local };
         let first = remote.segments().next().map_or(local, |it| local.min(Offset(it.name.start)));
         first.max(deleted).max(Offset(remote.start()).min(self.log.high_watermark()))
@@ -108,9 +112,7 @@ impl WholeLog {
         loop {
             self.log.check()?;
             let local_start = self.log.start_offset();
-            if self.is_unaccounted_for(from) {
-                return Err(Error::Behind);
-            }
+            self.check_gap(from)?;
             if from < self.start_offset() {
                 return Err(ReadError::OutOfRange.into());
             }
@@ -119,7 +121,7 @@ impl WholeLog {
             {
                 return self.read_remote(&remote, source, from, limit, only_stable, watch);
             }
-            // A reader passes over records that were lost before they were uploaded.
+            // A reader passes over records that every replica lost before they were uploaded.
             let from = from.max(local_start);
             let read = match only_stable {
                 true => self.log.read_stable(from, limit).await,
@@ -136,12 +138,37 @@ impl WholeLog {
         self.tiering.remote(self.id)
     }
 
-    /// Whether it is past the store's end and before the disk's start. Only a leader can tell if such
-    /// records are lost, or have been uploaded since this image.
-    fn is_unaccounted_for(&self, offset: Offset) -> bool {
-        self.may_be_behind
-            && (self.log.deleted_before()..self.log.start_offset()).contains(&offset)
-            && self.remote().is_none_or(|remote| remote.end() <= offset.0)
+    /// Fails if `offset` is neither deleted, nor in the store, nor here, and may yet be had.
+    fn check_gap(&self, offset: Offset) -> Result<(), Error> {
+        if offset >= self.log.start_offset() || self.gap_start().is_none_or(|it| offset < it) {
+            return Ok(());
+        }
+        match self.term {
+            Some(_) => self.check_whole(),
+            // A follower may be rebuilt from an offset that its image has yet to reach.
+            None => Err(Error::Behind),
+        }
+    }
+
+    /// Fails if this leader lacks records that the next one may have. No reader may pass over those.
+    pub(crate) fn check_whole(&self) -> Result<(), Error> {
+        let Some(error) = self.held_elsewhere_from().map(Error::Lost) else { return Ok(()) };
+        self.tiering.complain_of_read(self.id, &error);
+        Err(error)
+    }
+
+    fn held_elsewhere_from(&self) -> Option<Offset> {
+        let term = self.term.as_ref()?;
+        self.gap_start().filter(|_| !term.do_all_start_at(self.log.start_offset()))
+    }
+
+    /// The first offset that is past the store's end and before the disk's start, if there is one.
+    fn gap_start(&self) -> Option<Offset> {
+        let (deleted, local) = (self.log.deleted_before(), self.log.start_offset());
+        let remote_end = || Offset(self.remote().map_or(0, |remote| remote.end()));
+        (self.is_tiered && deleted < local)
+            .then(|| deleted.max(remote_end()))
+            .filter(|&it| it < local)
     }
 
     /// The first remote segment with records from `from` on, if they come before `until`.
@@ -160,40 +187,33 @@ impl WholeLog {
         remote: &RemoteLog,
         source: Source<'_>,
         from: Offset,
-        Limit { max_bytes, at_least_one }: Limit,
+        limit: Limit,
         only_stable: bool,
         watch: Option<&Arc<Watch>>,
     ) -> Result<Reading, Error> {
-        let mut read = Batches { batches: Vec::new(), bytes: 0, next: from };
-        if max_bytes < HEADER_BYTES && !at_least_one {
-            return Ok(Reading::Done(read, Vec::new()));
+        let until = self.log.start_offset();
+        let mut excerpt = Excerpt::new(from, until, limit);
+        if limit.max_bytes < HEADER_BYTES && !limit.at_least_one {
+            return Ok(Reading::Done(excerpt.finish(), Vec::new()));
         }
         let Some(index) = source.index(watch)? else { return Ok(Reading::Pending) };
-        let until = self.log.start_offset();
-        'blocks: for place in index.place_of(from)..index.blocks.len() {
-            let is_first = read.batches.is_empty();
+        for place in index.place_of(from)..index.blocks.len() {
+            let is_first = excerpt.is_empty();
             let block = match source.block(&index, place, watch.filter(|_| is_first)) {
                 Ok(Some(block)) => block,
                 Ok(None) if is_first => return Ok(Reading::Pending),
                 Err(error) if is_first => return Err(error),
                 _ => break,
             };
-            for (batch, next) in block.batches_from(read.next) {
-                let is_excused = at_least_one && read.batches.is_empty();
-                if read.bytes + batch.len() > max_bytes && !is_excused {
-                    break 'blocks;
-                }
-                (read.bytes, read.next) = (read.bytes + batch.len(), next);
-                read.batches.push(batch);
-                if next >= until {
-                    break;
-                }
+            if !excerpt.take_from(&block) {
+                break;
             }
             source.mark_spent(place);
-            if read.next >= until || read.bytes >= max_bytes {
+            if excerpt.is_full() {
                 break;
             }
         }
+        let read = excerpt.finish();
         if read.next < until {
             self.tiering.prefetch(self.id, remote, read.next, until);
         }

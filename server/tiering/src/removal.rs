@@ -67,7 +67,7 @@ impl Tiering {
 
     /// A segment at a time, so that each call is short.
     async fn empty_topic(&self, topic: TopicId) -> Result<(), Error> {
-        let (store, dir) = (self.store()?, self.cluster().topic(topic));
+        let (store, dir) = (self.store()?, self.keys()?.topic(topic));
         for partition in store.list(dir.clone()).await? {
             for segment in store.list(format!("{dir}/{partition}")).await? {
                 store.remove(format!("{dir}/{partition}/{segment}")).await?;

@@ -12,7 +12,7 @@ use skidway_storage::{LeaderEpoch, PartitionId};
 
 use crate::plan::Local;
 use crate::sweep::Sweep;
-use crate::{Error, Tiering};
+use crate::{Error, StoreError, Tiering};
 
 /// A replica, while it leads in one term.
 pub(crate) struct Leader {
@@ -95,6 +95,8 @@ impl Tiering {
         self.offer_store().await?;
         // So no disk is read while the store is down, and nothing is put in the wrong one.
         self.check_store().await?;
+        // Tiering may have been off for less than a round, and the first upload ends all aligning.
+        self.align_starts(leader).await?;
         let (remote, local) = (self.open_remote(leader).await?, local());
         let Some(span) = local.next_upload(&remote) else { return Ok(false) };
 
@@ -108,7 +110,7 @@ impl Tiering {
             return Err(Error::AwaitsRepair(damage));
         }
         match remote.segments().next_back() {
-            Some(last) if !notes.trusts_store => drop(self.download_index(id, last.name).await?),
+            Some(_) if !notes.trusts_store => self.check_earlier_uploads(leader, &remote).await?,
             Some(_) => {}
             // The sweep watches the oldest segment, and this one could come and go unseen.
             None => notes.sweep.request(),
@@ -116,6 +118,33 @@ impl Tiering {
         notes.trusts_store = true;
         let outcome = self.upload(leader, remote.generation(), span).await;
         outcome.inspect_err(|_| notes.sweep.note_failed_upload()).map(|()| true)
+    }
+
+    /// A stale copy of the store has the marker too, and lacks the newest segments. One object that is
+    /// damaged or gone is no sign of that, and nothing would ever mend it.
+    async fn check_earlier_uploads(
+        &self,
+        leader: &Leader,
+        remote: &RemoteLog,
+    ) -> Result<(), Error> {
+        let (id, mut names) = (leader.id(), remote.segments().rev().map(|it| it.name));
+        let (Some(last), previous) = (names.next(), names.next()) else { return Ok(()) };
+        let Err(error) = self.download_index(id, last).await else { return Ok(()) };
+        let is_missing =
+            |found: &Result<(), Error>| matches!(found, Err(Error::Store(StoreError::Missing(_))));
+        let mut found = Err(error.clone());
+        if is_missing(&found) {
+            let part = self.store()?.get(self.keys()?.part(id, last, 0), Some(0..1));
+            found = part.await.map(drop).map_err(Error::from);
+        }
+        if let Some(previous) = previous.filter(|_| is_missing(&found)) {
+            found = self.download_index(id, previous).await.map(drop);
+        }
+        if let Ok(()) | Err(Error::Damaged(_)) = found {
+            self.complain("read an earlier upload", leader.replica.name(), &error);
+            return Ok(());
+        }
+        found
     }
 
     /// The metadata learns of a partition before the store does, so that its objects are always swept.

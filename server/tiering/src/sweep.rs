@@ -68,7 +68,7 @@ impl Tiering {
     pub(crate) async fn sweep(&self, leader: &Leader, sweep: &mut Sweep) -> Result<bool, Error> {
         for _ in 0..SEGMENTS_AT_ONCE {
             let Some(name) = sweep.orphans.pop() else { break };
-            let removed = self.store()?.remove(self.cluster().segment(leader.id(), name)).await;
+            let removed = self.store()?.remove(self.keys()?.segment(leader.id(), name)).await;
             removed.inspect_err(|_| *sweep = Sweep::default())?;
         }
         Ok(!sweep.orphans.is_empty())
@@ -77,7 +77,7 @@ impl Tiering {
     /// Also says whether the fate of all the others is known.
     async fn find_orphans(&self, leader: &Leader) -> Result<(Vec<SegmentName>, bool), Error> {
         let (id, epoch) = (leader.id(), leader.term.epoch());
-        let listed = self.store()?.list(self.cluster().partition(id)).await?;
+        let listed = self.store()?.list(self.keys()?.partition(id)).await?;
         let (image, mut unrecorded) = (self.replicator.image(), Vec::new());
         for name in listed.iter().filter_map(|name| parse_segment(name)) {
             unrecorded.extend((fate(&image, id, name) != Fate::Recorded).then_some(name));

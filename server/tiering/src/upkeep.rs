@@ -75,12 +75,12 @@ impl Tiering {
         Ok(())
     }
 
-    /// Once tiering has been switched off, what a leader had released is gone. It deletes that from its
-    /// followers too, or the log's start would fall when one of them took over.
-    async fn align_starts(&self, leader: &Leader) -> Result<(), Error> {
+    /// Once tiering has been switched off, what any replica had released is gone. The leader deletes
+    /// that from them all, or the log's start would move when another took over.
+    pub(crate) async fn align_starts(&self, leader: &Leader) -> Result<(), Error> {
         let remote = self.remote(leader.id()).filter(|it| it.discarded_before() > 0);
         let (Some(remote), log) = (remote, leader.term.log()) else { return Ok(()) };
-        let start = Local::of(log).discarded_before(&remote);
+        let start = Local::of(log).discarded_before(&remote, leader.term.latest_start());
         if start > log.deleted_before() {
             log.delete_before(start).await?;
         }

@@ -119,7 +119,7 @@ impl Tiering {
                 return Ok(());
             }
             // The next leader may have swept already.
-            Fate::Orphaned => drop(self.store()?.remove(self.cluster().segment(id, name)).await),
+            Fate::Orphaned => drop(self.store()?.remove(self.keys()?.segment(id, name)).await),
             Fate::Undecided => {}
         }
         outcome
@@ -133,7 +133,7 @@ impl Tiering {
         span: &Span,
         in_flight: &mut VecDeque<Call<()>>,
     ) -> Result<RemoteSegment, Error> {
-        let (store, keys) = (self.store()?, self.cluster());
+        let (store, keys) = (self.store()?, self.keys()?);
         let (id, log) = (leader.id(), leader.term.log());
         let put = |(part, batches)| store.put(keys.part(id, name, part), batches);
         // First: if records are deleted meanwhile, and their aborts with them, the reads fail.

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_lite::future::block_on;
 use skidway_cluster::{ClusterId, StoreId};
 use skidway_config::StoreSettings;
-use skidway_tiering::keys::Cluster;
+use skidway_tiering::keys::Keys;
 use skidway_tiering::{Client, Marker, Operation, Store, StoreError};
 use tempfile::TempDir;
 use uuid::Uuid;
@@ -48,7 +48,7 @@ fn a_directory_that_is_gone_is_neither_made_anew_nor_taken_for_empty() {
 #[test]
 fn a_directory_that_has_lost_its_marker_takes_no_call() {
     let (root, store) = start();
-    let marker = Marker::new(Cluster(ClusterId(Uuid::nil())), StoreId(0xbeef));
+    let marker = Marker::new(Keys { cluster: ClusterId(Uuid::nil()), store: StoreId(0xbeef) });
     block_on(store.put(marker.key.clone(), vec![marker.content.clone()])).unwrap();
     assert_eq!(block_on(store.check(marker.clone())), Ok(()));
     let path = root.path().join("AAAAAAAAAAAAAAAAAAAAAA/store-000000000000beef/marker");

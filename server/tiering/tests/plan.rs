@@ -168,16 +168,25 @@ fn records_are_lost_if_neither_deleted_nor_in_either_tier_even_before_the_first_
 }
 
 #[test]
-fn a_switch_off_costs_a_replica_only_what_it_had_released_and_the_store_has_not_again() {
+fn a_switch_off_costs_only_what_some_replica_had_released_and_the_store_has_not_again() {
     let (start, generation, discarded_before, added) = (0, 5, 100, Vec::new());
     let (topic, index, empties) = (TOPIC, 0, true);
     let change =
         RemoteLogChange { topic, index, start, generation, discarded_before, empties, added };
     let off = opened().replay(&[Record::RemoteLogChanged(change)]).unwrap();
     let on_again = after(&off, 0, Alteration::Add(upload(&off, 60, 120, 0)));
-    for (image, start, gone) in [(&off, 60, 60), (&off, 150, 100), (&on_again, 120, 60)] {
-        let local = Local { start: Offset(start), ..replica(&mut Rng::with_seed(0)) };
-        assert_eq!(local.discarded_before(remote(image)), Offset(gone));
+    for (image, start, other_start, committed, gone) in [
+        (&off, 60, 0, END, 60),
+        (&off, 150, 0, END, 100),
+        (&on_again, 120, 0, END, 60),
+        (&off, 0, 90, END, 90),
+        (&off, 0, 90, 70, 70),
+        (&off, 0, 150, END, 100),
+        (&on_again, 0, 120, END, 60),
+    ] {
+        let (start, committed) = (Offset(start), Offset(committed));
+        let local = Local { start, committed, ..replica(&mut Rng::with_seed(0)) };
+        assert_eq!(local.discarded_before(remote(image), Offset(other_start)), Offset(gone));
     }
 }
 

@@ -18,7 +18,7 @@ fn team<'a>(rig: &'a Rig, broker: &Broker, name: &str) -> Result<Team<'a>> {
 }
 
 /// Some clients fall back on another protocol without a word.
-fn expect_protocol(group: &Description, protocol: Protocol) -> Result<()> {
+pub(crate) fn expect_protocol(group: &Description, protocol: Protocol) -> Result<()> {
     let actual = match (group.broker_assigns, group.assignor.as_str()) {
         (true, _) => Protocol::Consumer,
         (false, "cooperative-sticky") => Protocol::Cooperative,

@@ -15,12 +15,14 @@ use skidway_bench::Broker;
 use skidway_client::Connection;
 use skidway_storage::batch::Codec;
 
+pub(crate) use self::groups::expect_protocol;
 use self::program::Program;
+pub(crate) use self::team::Team;
 use crate::Test;
 use crate::rig::{Rig, with_log};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Client {
+pub(crate) enum Client {
     Java,
     ConfluentKafka,
     Kcat,
@@ -33,7 +35,7 @@ enum Client {
 
 /// How a member takes part in its group.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Protocol {
+pub(crate) enum Protocol {
     /// The classic protocol, where a rebalance takes every partition away.
     Eager,
     /// The classic protocol, where it takes only those that move.
@@ -75,7 +77,7 @@ impl Client {
 }
 
 impl Protocol {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Eager => "eager",
             Self::Cooperative => "cooperative",

@@ -15,7 +15,7 @@ use crate::rig::{Rig, eventually};
 
 const RECORDS_PER_ROUND: i64 = 20;
 
-pub(super) struct Team<'a> {
+pub(crate) struct Team<'a> {
     rig: &'a Rig,
     broker: SocketAddr,
     group: String,
@@ -34,20 +34,30 @@ struct Member {
 }
 
 impl<'a> Team<'a> {
-    pub(super) fn new(rig: &'a Rig, broker: SocketAddr, group: &str, subscription: &str) -> Self {
+    pub(crate) fn new(rig: &'a Rig, broker: SocketAddr, group: &str, subscription: &str) -> Self {
         let (group, subscription) = (group.to_owned(), subscription.to_owned());
         let (ends, unread, members) = Default::default();
         Self { rig, broker, group, subscription, ends, unread, members }
     }
 
+    pub(crate) fn without_members(&self) -> Self {
+        let (ends, unread) = (self.ends.clone(), self.unread.clone());
+        Self { ends, unread, ..Self::new(self.rig, self.broker, &self.group, &self.subscription) }
+    }
+
+    /// For the members that join from now on.
+    pub(crate) fn move_to(&mut self, broker: SocketAddr) {
+        self.broker = broker;
+    }
+
     /// Creates a topic that the subscription covers.
-    pub(super) fn create_topic(&mut self, name: &str, partitions: i32) -> Result<()> {
+    pub(crate) fn create_topic(&mut self, name: &str, partitions: i32) -> Result<()> {
         topic::create(&mut Connection::connect(self.broker)?, name, partitions, &[])?;
         self.ends.extend((0..partitions).map(|index| ((name.to_owned(), index), 0)));
         Ok(())
     }
 
-    pub(super) fn join(
+    pub(crate) fn join(
         &mut self,
         name: &'static str,
         client: Client,
@@ -61,7 +71,7 @@ impl<'a> Team<'a> {
     }
 
     /// The member must have read what was written to its own partitions, once, and nothing else.
-    pub(super) fn leave(&mut self, name: &str) -> Result<()> {
+    pub(crate) fn leave(&mut self, name: &str) -> Result<()> {
         let Member { consumer, mut expected } =
             self.members.remove(name).context("no such member")?;
         let mut read = consumer.leave()?;
@@ -73,7 +83,7 @@ impl<'a> Team<'a> {
     }
 
     /// Appends to every partition.
-    pub(super) fn write(&mut self) -> Result<()> {
+    pub(crate) fn write(&mut self) -> Result<()> {
         let mut connection = Connection::connect(self.broker)?;
         for (place @ (name, partition), end) in &mut self.ends {
             let line = |offset| {
@@ -89,7 +99,7 @@ impl<'a> Team<'a> {
     }
 
     /// Waits until the members share the partitions, then has them read and commit a new round.
-    pub(super) fn share_a_round(&mut self) -> Result<Description> {
+    pub(crate) fn share_a_round(&mut self) -> Result<Description> {
         let description = self.settle()?;
         self.write()?;
         let group = Group::new(self.broker, &self.group);
@@ -104,7 +114,7 @@ impl<'a> Team<'a> {
 
     /// Waits until the group is these members alone, each partition has one owner, and each member
     /// has a partition.
-    pub(super) fn settle(&mut self) -> Result<Description> {
+    pub(crate) fn settle(&mut self) -> Result<Description> {
         let group = Group::new(self.broker, &self.group);
         let names: BTreeSet<_> = self.members.keys().copied().collect();
         let settled = |group: &Description| {

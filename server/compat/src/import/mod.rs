@@ -1,5 +1,6 @@
 //! Kafka writes a directory, `skidway import` converts it, and clients see no difference.
 
+mod groups;
 mod history;
 mod view;
 
@@ -14,6 +15,7 @@ use skidway_bench::Broker;
 use skidway_client::{ClientSecurity, Cluster, Connection};
 use tempfile::TempDir;
 
+use self::groups::Groups;
 use self::history::{GROUP, History, PASSWORD, USER};
 use self::view::View;
 use crate::Test;
@@ -44,6 +46,7 @@ fn stopped_and_killed(rig: &Rig) -> Result<()> {
     let (after_stop, after_kill) = (home.path().join("stopped"), home.path().join("killed"));
 
     let mut history = with_log(&kafka, History::write(rig, &kafka))?;
+    let mut groups = with_log(&kafka, Groups::form_and_leave(rig, &kafka))?;
     let metadata = || files_in(&source.join("__cluster_metadata-0")).map(BTreeMap::into_keys);
     let is_snapshot = |path: PathBuf| {
         path.extension() == Some("checkpoint".as_ref())
@@ -51,13 +54,14 @@ fn stopped_and_killed(rig: &Rig) -> Result<()> {
     };
     // A file may go while it is being read.
     eventually("a snapshot", || Ok(metadata().is_ok_and(|mut it| it.any(is_snapshot))), |&is| is)?;
-    let stopped = View::of(&kafka)?;
+    let (stopped, vacant) = (View::of(&kafka)?, groups.copied());
     refusal(import(&source, &after_stop), "Kafka is running")?;
     kafka.stop()?;
-    import_unchanged(&source, &after_stop, &["Groups: 2", "ACLs: 1", "controller_mutation_rate"])?;
+    import_unchanged(&source, &after_stop, &["Groups: 4", "ACLs: 1", "controller_mutation_rate"])?;
 
     kafka.restart()?;
     with_log(&kafka, history.go_on(&kafka))?;
+    let members = with_log(&kafka, groups.occupy())?;
     let killed = View::of(&kafka)?;
     kafka.crash()?;
     let open = "The transaction of \"ledger\" in ledger-0 is open";
@@ -66,11 +70,14 @@ fn stopped_and_killed(rig: &Rig) -> Result<()> {
         return Ok(());
     }
 
-    let skidway = serve(rig, &after_stop, &[])?;
-    with_log(&skidway, stopped.compare(&skidway))?;
-    let mut skidway = serve(rig, &after_kill, &[])?;
+    // First, since the members try Kafka's address less and less often.
+    let listener = format!("PLAINTEXT://{}", kafka.address());
+    let mut skidway = serve(rig, &after_kill, &[("listeners", &listener)])?;
     with_log(&skidway, killed.compare(&skidway).and_then(|()| carries_on(&skidway, history)))?;
+    with_log(&skidway, groups.carry_on(&members))?;
     skidway.stop()?;
+    let skidway = serve(rig, &after_stop, &[])?;
+    with_log(&skidway, stopped.compare(&skidway).and_then(|()| vacant.resume_on(&skidway)))?;
     run("log verify", binary()?.args(["log", "verify"]).arg(&after_kill), "")?;
     lets_the_user_in(rig, &after_kill)
 }

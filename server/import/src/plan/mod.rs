@@ -1,6 +1,7 @@
 //! Decides what the node is to hold, before anything is written.
 
 mod ranking;
+mod reach;
 mod replicas;
 mod security;
 mod settings;
@@ -19,7 +20,7 @@ use skidway_storage::{LeaderEpoch, LogSettings, PartitionId, partition_dir_name}
 use uuid::Uuid;
 
 pub(crate) use self::replicas::Replica;
-use self::replicas::Replicas;
+use self::replicas::{Kind, Replicas};
 use crate::metadata::{self, Metadata, TOPIC_RESOURCE};
 use crate::scan::Outcome;
 use crate::source::Source;
@@ -76,10 +77,11 @@ impl Plan {
             let given = given.unwrap_or_default();
             let is_tiered = settings::is_tiered(&given);
             let settings = settings::of_topic(&topic.name, given, &live, &mut notes);
-            let mut chosen = Vec::new();
+            let compacts = log_settings(&live.topic(&settings)).compaction.is_some();
+            let (kind, mut chosen) = (Kind { is_tiered, compacts }, Vec::new());
             for (&index, state) in &mut topic.partitions {
                 let name = partition_dir_name(&topic.name, index);
-                let replica = replicas.choose(&name, id, state, is_tiered, &mut notes)?;
+                let replica = replicas.choose(&name, id, state, kind, &mut notes)?;
                 if replica.last_epoch.0 > state.leader_epoch {
                     state.leader_epoch = replica.last_epoch.0;
                     behind.push(name);

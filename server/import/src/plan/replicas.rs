@@ -9,6 +9,7 @@ use skidway_storage::{LeaderEpoch, Offset, partition_dir_name};
 
 use super::MAX_LEADER_EPOCH;
 use super::ranking::{Rank, Trust};
+use super::reach::Reach;
 use crate::Notes;
 use crate::metadata::{Metadata, Partition, Topic};
 use crate::source::{Checkpoints, LogDir, LogFiles, Segment, Source, epochs_in, topic_id_in};
@@ -27,6 +28,8 @@ pub(crate) struct Replica {
     pub(crate) was_clean: bool,
     /// Whether Kafka had others, without which a record was not yet committed.
     pub(crate) has_peers: bool,
+    /// How far a replica that was passed over for its damage had gone, if that is further.
+    pub(crate) rivals_end: Offset,
 }
 
 impl Replica {
@@ -48,6 +51,7 @@ impl Replica {
             last_epoch,
             was_clean: holder.was_clean,
             has_peers: state.replicas.len() > 1,
+            rivals_end: Offset(0),
         })
     }
 
@@ -56,9 +60,22 @@ impl Replica {
         self.checkpoints.start.max(self.segments.first().map_or(Offset(0), |first| first.base))
     }
 
+    /// Of any segment, even one that is empty or missing. Kafka rolls only where its log ends.
+    pub(crate) fn last_base(&self) -> Offset {
+        let last = self.segments.last().map(|segment| segment.base);
+        last.max(self.missing.last().copied()).unwrap_or_default()
+    }
+
     pub(crate) fn bytes(&self) -> u64 {
         self.segments.iter().map(|segment| segment.bytes).sum()
     }
+}
+
+/// What a topic's settings mean for its files.
+#[derive(Clone, Copy)]
+pub(super) struct Kind {
+    pub(super) is_tiered: bool,
+    pub(super) compacts: bool,
 }
 
 /// A replica, where it is, and the names of its files that are passed over.
@@ -113,11 +130,11 @@ impl<'a> Replicas<'a> {
         name: &str,
         topic: TopicId,
         state: &Partition,
-        is_tiered: bool,
+        Kind { is_tiered, compacts }: Kind,
         notes: &mut Notes,
     ) -> Result<Replica> {
         let found = self.find(name, topic, state, notes)?;
-        let Some((holder, replica, passed)) = best_of(found, state)? else {
+        let Some((holder, replica, passed)) = best_of(name, found, state, compacts, notes)? else {
             notes.lose(format!(
                 "{name} is in none of these directories, so it starts empty. Kafka has it on \
                  brokers {:?}.",
@@ -206,27 +223,43 @@ impl<'a> Replicas<'a> {
     }
 }
 
-/// It takes on what the others know: how much was committed, and what the leader had deleted.
-fn best_of<'a>(mut found: Vec<Found<'a>>, state: &Partition) -> Result<Option<Found<'a>>> {
+/// It takes on what the others know: how much was committed or written, and what the leader had deleted.
+fn best_of<'a>(
+    name: &str,
+    mut found: Vec<Found<'a>>,
+    state: &Partition,
+    compacts: bool,
+    notes: &mut Notes,
+) -> Result<Option<Found<'a>>> {
     if found.len() <= 1 {
         return Ok(found.pop());
     }
-    let (mut ranks, mut committed, mut start) = (Vec::new(), Offset(0), Offset(0));
-    for (place, (holder, replica, _)) in found.iter().enumerate() {
-        let rank = Rank::of(replica, state, holder.node);
-        ranks.push((
-            rank.with_context(|| format!("cannot compare the replica in {:?}", holder.path))?,
-            place,
-        ));
+    let about = |holder: &LogDir| format!("cannot compare the replica in {:?}", holder.path);
+    let (mut ranked, mut committed, mut start) = (Vec::new(), Offset(0), Offset(0));
+    for it in found {
+        let (holder, replica, _) = &it;
+        let reach = Reach::of(replica, compacts).with_context(|| about(holder))?;
         committed = committed.max(replica.checkpoints.high_watermark);
         if holder.node == state.leader {
             start = replica.checkpoints.start;
         }
+        ranked.push((Rank::of(replica, &reach, state, holder.node), reach, it));
     }
-    Ok(ranks.into_iter().max().map(|(_, place)| {
-        let mut best = found.swap_remove(place);
-        let checkpoints = &mut best.1.checkpoints;
-        (checkpoints.high_watermark, checkpoints.start) = (committed, checkpoints.start.max(start));
-        best
-    }))
+    ranked.sort_by_key(|&(rank, ..)| rank);
+    let Some((_, taken, mut best)) = ranked.pop() else { return Ok(None) };
+    for (_, reach, (holder, rival, _)) in ranked.iter().filter(|(rank, ..)| rank.is_electable) {
+        let (epoch, end) = reach.furthest(rival).with_context(|| about(holder))?;
+        // A tail under an older epoch is one that Kafka would have cut.
+        if (epoch, end) > (taken.epoch, taken.end) {
+            notes.lose(format!(
+                "{name} comes from broker {}, which lacks records that broker {} had up to offset \
+                 {end}, after damage or a hole.",
+                best.0.node, holder.node
+            ));
+            best.1.rivals_end = best.1.rivals_end.max(end);
+        }
+    }
+    let checkpoints = &mut best.1.checkpoints;
+    (checkpoints.high_watermark, checkpoints.start) = (committed, checkpoints.start.max(start));
+    Ok(Some(best))
 }

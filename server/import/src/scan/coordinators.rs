@@ -11,7 +11,7 @@ use skidway_coordinator::{
     Entry, Loader, Now, OFFSETS_TOPIC, State, TRANSACTIONS_TOPIC, TransactionLoader,
 };
 use skidway_storage::batch::{Header, Record};
-use skidway_storage::partition_dir_name;
+use skidway_storage::{Offset, partition_dir_name};
 
 use super::{Outcome, Unfinished};
 use crate::plan::id_after;
@@ -85,8 +85,9 @@ impl Coordinated {
         let now = Now { wall_ms: 0, steady_ms: 0, image: &Image::default() };
         match self.machine {
             Machine::Groups(loader) => {
-                for (group, topic) in loader.committed_topics() {
-                    outcome.readers.entry(topic.to_owned()).or_default().push(group.to_owned());
+                for (group, (topic, index, offset)) in loader.positions() {
+                    let readers = outcome.readers.entry(topic.to_owned()).or_default();
+                    readers.entry(group.to_owned()).or_default().push((index, Offset(offset)));
                 }
                 outcome.groups = loader.finish(settings.groups.clone(), 0, now).list().count();
             }

@@ -7,7 +7,7 @@
 //! | After a crash, a last batch that is torn and was never synced | Cut, as Kafka would |
 //! | After a crash, damage that was never synced, with data after it | The same, but it is a loss |
 //! | Any other damage | Refuse |
-//! | An end before what was once synced or committed | A loss. Those offsets are not used again |
+//! | An end before what was once synced, committed or rolled | A loss. Those offsets are not used again |
 //! | A transaction that is open where a loss begins | Abort it, or its producer's next marker would decide it |
 
 mod coordinators;
@@ -23,7 +23,7 @@ use skidway_storage::batch::{self, Header, Marker, NO_TIMESTAMP};
 use skidway_storage::{LeaderEpoch, Offset};
 
 use self::coordinators::Coordinated;
-use self::holes::Gap;
+pub(crate) use self::holes::Gap;
 pub(crate) use self::outcome::{Outcome, Unfinished};
 use crate::plan::{Job, id_after};
 use crate::source::{Batches, Checkpoints, Epochs, Fault, Step, epochs_in};
@@ -114,6 +114,7 @@ impl<'a> Scan<'a> {
                  Kafka has no record of compacting them. A segment is missing or cut short."
             ));
         }
+        outcome.end = self.end;
         outcome.oldest_ms = self.oldest.map(|(_, at)| at).filter(|&at| at >= 0);
         outcome.open = self.open.into_iter().map(|(id, (first, _))| (id, first)).collect();
         if let Some(coordinated) = self.coordinated {
@@ -210,14 +211,14 @@ impl<'a> Scan<'a> {
         let (Job { name, replica, epoch, .. }, end) = (self.job, end.max(self.start));
         self.cross_gap(end, end, *epoch, chunk)?;
         let Checkpoints { high_watermark, recovery_point, .. } = replica.checkpoints;
-        let missing = replica.missing.range(end..).next_back().copied();
-        let promised = high_watermark.max(recovery_point).max(missing.unwrap_or_default());
+        let promised =
+            high_watermark.max(recovery_point).max(replica.last_base()).max(replica.rivals_end);
         if end < promised {
             let text =
                 format!("{name} ends at offset {end}, but Kafka once had it up to {promised}.");
             self.outcome.notes.lose(text);
         }
-        if drops_data || end < promised || missing.is_some() {
+        if drops_data || end < promised || replica.missing.range(end..).next().is_some() {
             self.abort_open(*epoch, chunk);
         }
         if replica.has_peers {
@@ -235,7 +236,9 @@ impl<'a> Scan<'a> {
         chunk: &mut Vec<u8>,
     ) -> Result<()> {
         let gap = Gap { offsets: self.end..until, segment_base, follows_swap: self.follows_swap };
-        if let Some(Range { start, end }) = gap.hole(self.job) {
+        if let Some(Range { start, end }) =
+            gap.hole(&self.job.replica, self.job.settings.compaction.is_some())
+        {
             self.holes.get_or_insert((start, 0)).1 += end - start;
             ensure!(
                 self.open.len() as i64 <= until - start,

@@ -13,6 +13,8 @@ pub(crate) struct Outcome {
     /// From the log's start on, aborted ones too.
     pub(crate) records: u64,
     pub(crate) bytes: u64,
+    /// The offset that its next record will get.
+    pub(crate) end: Offset,
     /// Every producer in it has a lower id.
     pub(crate) producers_before: i64,
     /// How many offsets lie past the last high watermark that Kafka recorded.
@@ -23,12 +25,15 @@ pub(crate) struct Outcome {
     pub(crate) open: Vec<(i64, Offset)>,
     /// These four are of the coordinators' topics alone.
     pub(crate) groups: usize,
-    /// The groups that have offsets in each topic.
-    pub(crate) readers: BTreeMap<String, Vec<String>>,
+    /// By topic.
+    pub(crate) readers: BTreeMap<String, Readers>,
     pub(crate) transactional_ids: usize,
     pub(crate) unfinished: Vec<Unfinished>,
     pub(crate) notes: Notes,
 }
+
+/// Each group's offsets in one topic, with their partitions.
+pub(crate) type Readers = BTreeMap<String, Vec<(i32, Offset)>>;
 
 /// A transaction that its coordinator has not completed.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,11 +4,8 @@ use anyhow::{Result, bail};
 use skidway_storage::Offset;
 use skidway_storage::batch::{Batch, Header};
 
-use super::Segment;
 use super::reader::{Entry, Fault, Reader};
-
-/// Kafka's indexes count offsets in 31 bits from their segment's base.
-const MAX_SEGMENT_SPAN: i64 = i32::MAX as i64;
+use super::segments::{MAX_SEGMENT_SPAN, Segment};
 
 pub(crate) enum Step {
     /// [`Batches::batch`] has it.
@@ -131,8 +128,9 @@ impl<'a> Batches<'a> {
         }
     }
 
+    /// An empty segment counts too, if Kafka must have had more records to roll there.
     fn has_later_data(&self) -> bool {
-        self.segments[self.next..].iter().any(|segment| segment.bytes > 0)
+        self.segments[self.next..].iter().any(|it| it.bytes > 0 || it.base > self.end)
     }
 
     fn close_segment(&mut self) {

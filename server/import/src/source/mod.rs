@@ -18,6 +18,7 @@ use walkdir::WalkDir;
 pub(crate) use self::batches::{Batches, Step};
 pub(crate) use self::log_dir::{Checkpoints, LogDir, METADATA_DIR};
 pub(crate) use self::reader::Fault;
+pub(crate) use self::search::furthest_in;
 pub(crate) use self::segments::{LogFiles, Segment};
 pub(crate) use self::text::{Epochs, epochs_in, topic_id_in};
 

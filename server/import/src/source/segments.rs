@@ -18,6 +18,9 @@ use skidway_storage::Offset;
 use super::names_in;
 use super::text::{self, MAX_OFFSET};
 
+/// Kafka's indexes count offsets in 31 bits from their segment's base.
+pub(super) const MAX_SEGMENT_SPAN: i64 = i32::MAX as i64;
+
 #[derive(Clone)]
 pub(crate) struct Segment {
     pub(crate) base: Offset,

@@ -73,7 +73,7 @@ impl<'a> Target<'a> {
 
 /// Gives the place of everything in the directories, all of which must be this import's own.
 fn survey(head: &Head) -> Result<BTreeMap<String, usize>> {
-    let (mut present, mut is_resuming) = (BTreeMap::new(), false);
+    let (mut present, mut is_resuming, mut bare) = (BTreeMap::new(), false, None);
     for (place, dir) in head.log_dirs.iter().enumerate() {
         let mut names = if dir.exists() { names_in(dir)? } else { Vec::new() };
         names.retain(|name| name != LOST && *name != ledger::draft_name());
@@ -90,8 +90,17 @@ fn survey(head: &Head) -> Result<BTreeMap<String, usize>> {
                 is_ours,
                 "{dir:?} is not empty: it has {name:?}; an import needs empty log.dirs"
             );
+        } else {
+            bare = Some(dir);
         }
         present.extend(names.into_iter().map(|name| (name, place)));
+    }
+    // Each gets its ledger before any gets anything else.
+    if let Some(dir) = bare.filter(|_| present.keys().any(|name| name != LEDGER)) {
+        bail!(
+            "{dir:?} is missing or empty, and this import has written there; mount it, or empty all \
+             of log.dirs and import again"
+        );
     }
     Ok(present)
 }

@@ -90,6 +90,12 @@ impl Term {
         ledger.electable().all(|it| it.stored.is_some_and(|(it, _)| it.start == start))
     }
 
+    /// The latest start that a follower which could be elected has told of, or 0.
+    pub fn latest_start(&self) -> Offset {
+        let ledger = self.ledger.borrow();
+        ledger.electable().filter_map(|it| Some(it.stored?.0.start)).max().unwrap_or_default()
+    }
+
     /// Whether each follower that could be elected has said that it starts at `start` or later.
     pub fn do_all_start_at(&self, start: Offset) -> bool {
         let ledger = self.ledger.borrow();

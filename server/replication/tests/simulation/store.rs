@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use skidway_replication::find_remote;
+use skidway_tiering::keys::Keys;
 use skidway_tiering::{Call, Marker, Store, StoreError};
 use tokio::sync::oneshot;
 
@@ -119,7 +120,8 @@ impl Store for SimStore {
         self.call(dir, |world, dir| {
             let prefix = format!("{dir}/");
             world.bucket.objects.borrow_mut().retain(|key, _| !key.starts_with(&prefix));
-            let is_kept = dir.starts_with(&world.keys().partition(Subject::Kept.id()));
+            let kept = Keys::of(&world.image()).map(|keys| keys.partition(Subject::Kept.id()));
+            let is_kept = kept.is_some_and(|kept| dir.starts_with(&kept));
             world.note(if is_kept { "orphan removed" } else { "objects removed" });
             world.bucket.removed.borrow_mut().insert(dir);
             world.look_at_store();

@@ -7,7 +7,7 @@ use futures_lite::FutureExt;
 use futures_lite::future::{block_on, poll_once};
 use skidway_replication::find_remote;
 use skidway_storage::{Aborted, Batches, Limit, Log, Offset, Watch};
-use skidway_tiering::keys::Cluster;
+use skidway_tiering::keys::Keys;
 use skidway_tiering::plan::Local;
 use skidway_tiering::{Error, Reading, WholeLog};
 
@@ -17,8 +17,8 @@ use crate::verdict::records;
 use crate::world::{Subject, World};
 
 impl World {
-    pub(crate) fn keys(&self) -> Cluster {
-        Cluster(self.image().cluster_id().unwrap())
+    fn keys(&self) -> Keys {
+        Keys::of(&self.image()).expect("a store is adopted before the first upload")
     }
 
     fn tiered(&self) -> impl Iterator<Item = Subject> {
@@ -170,7 +170,7 @@ impl World {
             };
             self.wait_until("every replica has released what it may", is_released).await;
             let has_no_orphan = || {
-                let (keys, remote) = (self.keys(), remote());
+                let (Some(keys), remote) = (Keys::of(&self.image()), remote()) else { return true };
                 let stored = self.bucket.dirs_in(&keys.partition(id)).into_iter();
                 let stored = stored.map(|name| format!("{}/{name}", keys.partition(id)));
                 let recorded = remote.segments().map(|it| keys.segment(id, it.name));

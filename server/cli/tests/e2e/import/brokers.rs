@@ -1,9 +1,11 @@
 //! Sources of more than one directory, and brokers that do not have everything.
 
+use skidway_client::configs::{Edit, Resource};
 use skidway_harness::Cluster;
 
 use super::kafka::{HIGH_WATERMARKS, STARTS, new_topic};
 use super::{Kafka, import, pair, record, records};
+use crate::rig::store::{EARLIEST_LOCAL, Store, TIERED};
 use crate::rig::{Client, assert_mentions, setup, start, wait_until};
 
 #[test]
@@ -89,6 +91,29 @@ fn records_that_are_only_in_kafkas_tiered_storage_are_a_loss() {
     import(&[&kafka], &node).fails(&[loss]);
     import(&[&kafka], &node).with("--accept-loss").succeeds(&[loss, tiered[0].0, tiered[1].0]);
     start(node).1.assert_serves(&topic, 0, [700, 701], &["700=local"]);
+}
+
+#[test]
+fn two_imports_of_one_cluster_leave_each_others_objects_alone() {
+    let (kafka, store) = (Kafka::broker(1), Store::new());
+    let topic = kafka.create("events", 1, &[("retention.ms", "-1")]);
+    kafka.segment("events-0", 0, &[record(0, "a")]);
+    let import_and_tier = || {
+        let node = setup().cores(1);
+        import(&[&kafka], &node).succeeds(&[]);
+        let (broker, mut client) = start(store.equip(node));
+        let edits = [Edit::Set(TIERED.0, TIERED.1), Edit::Set("local.retention.ms", "0")];
+        assert_eq!(client.ask(&Resource::topic("events").edit(&edits)).responses[0].error_code, 0);
+        wait_until("it is released", || client.list_offset(&topic, 0, EARLIEST_LOCAL).offset == 1);
+        (broker, client)
+    };
+    let (_broker, _) = import_and_tier();
+    let objects = store.objects("");
+
+    let (_rehearsal, mut client) = import_and_tier();
+    assert_eq!(store.objects("").len(), 2 * objects.len());
+    client.delete(&topic);
+    wait_until("only the first one's objects are left", || store.objects("") == objects);
 }
 
 #[test]

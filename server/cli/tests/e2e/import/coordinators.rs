@@ -7,7 +7,7 @@ use skidway_storage::batch::{Builder, Codec};
 
 use super::kafka::stored;
 use super::records::{committed, key, transaction};
-use super::{import, pair, transactional};
+use super::{import, pair, record, transactional};
 use crate::rig::batches::now_ms;
 use crate::rig::{Client, start, wait_until};
 
@@ -88,4 +88,19 @@ fn offsets_in_a_skipped_topic_are_named_and_are_not_those_of_a_later_topic_of_th
     wait_until("the group has loaded", || topics_with_offsets(&mut client) > 0);
     client.create("skipped", 1, &[]);
     assert_eq!(topics_with_offsets(&mut client), 1);
+}
+
+#[test]
+fn a_group_whose_offset_is_past_the_end_of_its_log_is_named() {
+    let (node, kafka) = pair();
+    kafka.create("events", 1, &[]);
+    kafka.segment("events-0", 0, &[record(0, "a"), record(1, "b")]);
+    kafka.create("__consumer_offsets", 1, &COMPACT);
+    let offsets =
+        [("ahead", 3), ("level", 2)].map(|(it, at)| committed(it, "events", at, now_ms()));
+    kafka.segment("__consumer_offsets-0", 0, &entries(&offsets));
+
+    let named = r#""ahead" has offsets past the end of a log: 3 in events-0, which ends at 2."#;
+    let report = import(&[&kafka], &node).with("--dry-run").succeeds(&[named]);
+    assert!(!report.contains("level"), "{report}");
 }

@@ -5,7 +5,9 @@ use std::fs;
 use bytes::Bytes;
 use skidway_storage::batch::{Codec, HEADER_BYTES};
 
-use super::kafka::{FIRST_SEGMENT, HIGH_WATERMARKS, METADATA, RECOVERY_POINTS, STARTS, stored};
+use super::kafka::{
+    CLEANED, FIRST_SEGMENT, HIGH_WATERMARKS, METADATA, RECOVERY_POINTS, STARTS, stored,
+};
 use super::{Kafka, import, pair, record};
 use crate::rig::batches::{self, LENGTH_AT, MAGIC_AT};
 use crate::rig::{seeded, start};
@@ -83,6 +85,29 @@ fn what_a_power_cut_took_is_a_loss_and_its_offsets_are_not_used_again() {
     import(&[&kafka], &node).fails(&[losses[0], losses[1], "--accept-loss"]);
     import(&[&kafka], &node).with("--accept-loss").succeeds(&[losses[0], losses[1], "Lost:"]);
     start(node).1.assert_serves(&topic, 0, [0, 3], &["0=a"]);
+}
+
+#[test]
+fn an_empty_segment_after_damage_shows_how_far_the_log_went() {
+    let (node, kafka) = pair();
+    let topic = kafka.create("events", 2, &[("cleanup.policy", "compact")]);
+    kafka.was_killed();
+    kafka.segment("events-0", 0, &[record(0, "a"), record(1, "torn").slice(..HEADER_BYTES + 1)]);
+    kafka.segment("events-0", 1, &[]);
+    import(&[&kafka], &node).with("--dry-run").succeeds(&["torn write at offset 1 of events-0"]);
+
+    // Zeros must not pass for compaction either.
+    kafka.segment("events-1", 0, &[record(0, "a"), vec![0; 100].into()]);
+    kafka.checkpoint(CLEANED, &["events 1 10"]);
+    for name in ["events-0", "events-1"] {
+        kafka.segment(name, 10, &[]);
+    }
+    let losses =
+        [0, 1].map(|it| format!("events-{it} ends at offset 1, but Kafka once had it up to 10"));
+    import(&[&kafka], &node).with("--dry-run").fails(&["once had it up to 10", "--accept-loss"]);
+    import(&[&kafka], &node).with("--accept-loss").succeeds(&[&losses[0], &losses[1]]);
+    let (_broker, mut client) = start(node);
+    (0..2).for_each(|index| client.assert_serves(&topic, index, [0, 10], &["0=a"]));
 }
 
 #[test]

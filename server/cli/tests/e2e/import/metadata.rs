@@ -96,6 +96,9 @@ fn the_metadata_log_is_cut_only_at_a_torn_tail_after_a_crash_and_that_is_reporte
         dry_run(tail).succeeds(&["torn write at offset 1 of the metadata log", &place]);
     }
     dry_run(&hiding).fails(&[METADATA, &place]);
+    let rolled = kafka.segment(METADATA, 5, &[]);
+    dry_run(torn[0]).fails(&[METADATA, &place]);
+    std::fs::remove_file(rolled).unwrap();
     kafka.write(&format!("{METADATA}/{:020}.index", 1), "");
     dry_run(&[]).fails(&["the segment at offset 1 is missing"]);
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use skidway_client::Topic;
 
-use super::kafka::{HIGH_WATERMARKS, STARTS, new_topic, stored};
+use super::kafka::{CLEANED, HIGH_WATERMARKS, STARTS, new_topic, stored};
 use super::{Kafka, import, pair, record, records};
 use crate::rig::start;
 
@@ -53,7 +53,8 @@ fn after_a_power_cut_the_longest_log_in_sync_is_taken_and_checked_against_every_
     leader.checkpoint(HIGH_WATERMARKS, &["events 2 3"]);
 
     let report = import(&brokers.each_ref(), &node).with("--accept-loss").succeeds(&[
-        "Lost:\n  events-4 comes from broker 3, which was not in sync. Brokers [1, 2] were.\n  \
+        "Lost:\n  events-2 comes from broker 2, which lacks records that broker 1 had up to offset \
+         3, after damage or a hole.\n  events-4 comes from broker 3, which was not in sync. Brokers [1, 2] were.\n  \
          events-2 ends at offset 2, but Kafka once had it up to 3.\n\n",
     ]);
     assert!(!report.contains("torn"), "{report}");
@@ -63,6 +64,44 @@ fn after_a_power_cut_the_longest_log_in_sync_is_taken_and_checked_against_every_
     client.assert_serves(&topic, 2, [0, 3], &["0=v", "1=v"]);
     client.assert_serves(&topic, 3, [0, 3], &["0=v", "1=v", "2=v"]);
     client.assert_serves(&topic, 4, [0, 1], &["0=new"]);
+}
+
+#[test]
+fn a_whole_log_beats_a_longer_one_with_a_hole_or_damage_and_what_it_lacks_is_a_loss() {
+    let ((brokers, topic), node) = (three_brokers(6, &[1, 2]), pair().0);
+    let [leader, follower, lagging] = &brokers;
+    brokers.iter().for_each(Kafka::was_killed);
+    for index in 0..6 {
+        follower.segment(&format!("events-{index}"), 0, &records_before(3));
+    }
+    let [a, c, d] = [0, 2, 3].map(|offset| record(offset, "v"));
+    let zeros = Bytes::from(vec![0; 100]);
+    leader.segment("events-0", 0, &records_before(1));
+    leader.segment("events-0", 2, &[c.clone(), d.clone()]);
+    leader.segment("events-1", 0, &[a.clone(), zeros.clone(), c.clone(), d.clone()]);
+    leader.segment("events-2", 0, &[a.clone(), c.slice(..30)]);
+    leader.segment("events-2", 4, &[]);
+    // No loss: the follower has all that these had, or they could not have been elected.
+    leader.segment("events-3", 0, &[a.clone(), zeros.clone(), c.clone()]);
+    lagging.segment("events-4", 0, &[a.clone(), zeros, d.clone()]);
+    // A gap that the cleaner has left is no hole.
+    leader.segment("events-5", 0, &[a, c, d]);
+    leader.checkpoint(CLEANED, &["events 5 3"]);
+
+    let losses = [0, 1, 2].map(|it| {
+        format!(
+            "events-{it} comes from broker 2, which lacks records that broker 1 had up to offset 4"
+        )
+    });
+    let (all, losses) = (brokers.each_ref(), losses.each_ref().map(String::as_str));
+    import(&all, &node).fails(&losses);
+    let report = import(&all, &node).with("--accept-loss").succeeds(&losses);
+    assert!((3..6).all(|it| !report.contains(&format!("events-{it}"))), "{report}");
+    let (_broker, mut client) = start(node);
+    for (index, end) in (0..).zip([4, 4, 4, 3, 3]) {
+        client.assert_serves(&topic, index, [0, end], &["0=v", "1=v", "2=v"]);
+    }
+    client.assert_serves(&topic, 5, [0, 4], &["0=v", "2=v", "3=v"]);
 }
 
 #[test]

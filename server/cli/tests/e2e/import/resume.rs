@@ -6,11 +6,12 @@ use std::process::{Child, Stdio};
 
 use bytes::Bytes;
 use rustix::fs::{OFlags, fcntl_setfl};
+use skidway_client::request::EARLIEST;
 use skidway_harness::Setup;
 use skidway_storage::batch::{Builder, Codec};
 use walkdir::WalkDir;
 
-use super::kafka::{HIGH_WATERMARKS, stored};
+use super::kafka::{CLEANED, HIGH_WATERMARKS, STARTS, stored};
 use super::{Import, Kafka, import, pair, record};
 use crate::rig::batches::{self, now_ms};
 use crate::rig::{Finished, KIB, MIB, assert_mentions, files, skidway, start, wait_until};
@@ -117,6 +118,59 @@ fn an_import_that_is_killed_inside_a_partition_resumes_there_in_bounded_memory()
     let verified = Finished::running(skidway().args(["log", "verify"]).arg(node.log_dir()));
     assert_eq!(verified.stdout, "checked: partitions=1 batches=400 records=400\n");
     assert_eq!(start(node).1.produce(&topic, 0, &batches::sized(1)), Ok(400));
+}
+
+#[test]
+fn a_resume_inside_a_partition_with_gaps_and_a_later_start_gives_the_same_log() {
+    let ((node, kafka), straight) = (pair(), pair().0);
+    let topic = kafka.create("table", 1, &[("cleanup.policy", "compact")]);
+    let add = |batch: Builder, key| batch.record(now_ms(), Some(key), Some(&vec![7; 250 * KIB]));
+    let batch = [&b"a"[..], b"b"].into_iter().fold(Builder::new(Codec::None), add).build();
+    // More than the import's memory for unwritten batches.
+    let batches = Vec::from_iter((100..340).step_by(5).map(|offset| stored(offset, 0, &batch)));
+    kafka.segment("table-0", 90, &batches);
+    kafka.checkpoint(STARTS, &["table 0 101"]);
+    // It stops at the partition's end, with its last batches unwritten.
+    kafka.checkpoint(HIGH_WATERMARKS, &["table 0 350"]);
+    kafka.checkpoint(CLEANED, &["table 0 337"]);
+    import(&[&kafka], &node).fails(&["Kafka once had it up to 350"]);
+    assert!(bytes_of_segments(&node) > 0);
+    // Its ids and its random part. The rest changes as the start is set.
+    let identity = || identity_of_only_partition(&node)[20..48].to_vec();
+    let begun = identity();
+
+    let [resumed, expected] = [&node, &straight].map(|node| {
+        import(&[&kafka], node).with("--accept-loss").succeeds(&[]);
+        files::stored_log(&node.log_dir().join("table-0"))
+    });
+    assert_eq!(identity(), begun, "it was written from its start again");
+    assert!(resumed == expected && resumed.len() == 2 * batches.len(), "{}", resumed.len());
+    let (_broker, mut client) = start(node.set("log.cleaner.enable", false));
+    wait_until("it starts at 101", || client.list_offset(&topic, 0, EARLIEST).offset == 101);
+    assert_eq!(client.end_offset(&topic, 0), 350);
+}
+
+#[test]
+fn a_resume_does_not_take_a_missing_mount_for_an_empty_disk() {
+    let (node, kafka) = pair();
+    kafka.create("events", 2, &[]);
+    kafka.checkpoint(HIGH_WATERMARKS, &["events 1 5"]);
+    let [first, second, away] = ["first", "second", "away"].map(|it| node.scratch().join(it));
+    let dirs = format!("--override log.dirs={},{}", first.display(), second.display());
+    let run = || import(&[&kafka], &node).with(&dirs).with("--accept-loss");
+    import(&[&kafka], &node).with(&dirs).fails(&["once had it up to 5"]);
+
+    fs::rename(&second, &away).unwrap();
+    run().fails(&["second\" is missing or empty"]);
+    fs::create_dir(&second).unwrap();
+    run().fails(&["second\" is missing or empty"]);
+    assert_eq!(fs::read_dir(&second).unwrap().count(), 0);
+
+    // As after an interruption between the two ledgers.
+    let ledger = fs::read_to_string(away.join("import.jsonl")).unwrap();
+    fs::remove_dir_all(&first).and_then(|()| fs::create_dir(&first)).unwrap();
+    fs::write(first.join("import.jsonl"), ledger).unwrap();
+    run().succeeds(&[]);
 }
 
 #[test]

@@ -1,16 +1,16 @@
 //! Replicas of a tiered topic.
 
 use bytes::Bytes;
-use kafka_protocol::ResponseError::OffsetOutOfRange;
+use kafka_protocol::ResponseError::{KafkaStorageError, OffsetOutOfRange};
 use skidway_client::configs::{Edit, Resource};
-use skidway_client::request;
-use skidway_harness::Cluster;
+use skidway_client::{DEFAULT_TIMEOUT, TopicPartition, request};
+use skidway_harness::{Cluster, Role};
 use skidway_storage::batch::{Builder, Codec};
 
 use super::remote::{Remote, eventually};
 use super::{NAME, TWO_IN_SYNC, create, three};
-use crate::rig::store::{EARLIEST_LOCAL, Store, TIERED};
-use crate::rig::{Client, KIB, batches, files, wait_until};
+use crate::rig::store::{EARLIEST_LOCAL, LATEST_TIERED, Store, TIERED};
+use crate::rig::{Client, KIB, batches, files, setup, wait_until};
 
 /// Three batches fit a segment.
 const SETTINGS: [(&str, &str); 4] =
@@ -62,6 +62,80 @@ fn after_a_switch_off_the_start_does_not_fall_at_a_failover() {
     });
     cluster.terminate(1);
     assert_eq!(eventually("another leads", || remote.without(1).start_offset(0)), 9);
+}
+
+#[test]
+fn after_a_switch_off_the_leader_deletes_what_a_follower_had_released() {
+    let (store, mut cluster) =
+        (Store::new(), three().set("remote.log.manager.task.interval.ms", 20));
+    cluster.configure(1, |it| store.equip(it));
+    let cluster = cluster.set("broker.session.timeout.ms", 60_000).start();
+    let remote = create(&cluster, &[&[1, 2]], &SETTINGS);
+    fill(&remote);
+    wait_for_local_start(&remote, 9);
+    let mut admin =
+        skidway_client::Cluster::connect(&[cluster.address(1).to_string()], DEFAULT_TIMEOUT)
+            .unwrap();
+    let partition = TopicPartition::new(NAME, 0);
+    wait_until("the replica that has released nothing leads", || {
+        drop(admin.reassign(&[(&partition, Some(&[2, 1]))]));
+        drop(admin.elect_preferred(&[&partition]));
+        remote.list_offset(2, 0, EARLIEST_LOCAL) == Ok(0)
+    });
+
+    let off = Edit::Set("remote.storage.enable", "false");
+    change_topic(&remote, &[off, Edit::Set("remote.log.delete.on.disable", "true")]);
+    wait_until("it starts where its follower does", || remote.start_offset(0) == Some(9));
+}
+
+#[test]
+fn a_leader_lets_no_reader_pass_over_records_that_a_follower_still_has() {
+    let (store, roles) = (Store::new(), [Role::Broker, Role::Broker, Role::Both]);
+    let cluster = Cluster::with_roles(&roles, || store.equip(setup().cores(1)));
+    let mut cluster = cluster.set("broker.session.timeout.ms", 60_000).start();
+    let settings = [TIERED, SETTINGS[2], ("unclean.leader.election.enable", "true")];
+    let remote = create(&cluster, &[&[1, 2][..]; 2], &settings);
+    let write = |partition, sequences: std::ops::Range<i32>| {
+        sequences.for_each(|it| _ = remote.produce(partition, &numbered(1 << 40, it)));
+    };
+    // The store gets one segment of partition 0, and none of partition 1.
+    write(0, 0..4);
+    wait_until("it is uploaded", || remote.list_offset(1, 0, LATEST_TIERED) == Ok(2));
+    change_topic(&remote, &[Edit::Set("remote.log.copy.disable", "true")]);
+    write(0, 4..11);
+    write(1, 0..11);
+    [2, 1].into_iter().for_each(|id| cluster.terminate(id));
+    for partition in 0..2 {
+        let dir = files::partition_dir(&cluster.log_dir(1), &remote.topic, partition);
+        files::segments(&dir)[..2].iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    }
+    cluster.restart(&[1]);
+    (0..2).for_each(|partition| remote.wait_for_isr(partition, &[1]));
+    wait_until("it leads", || (0..2).all(|it| remote.list_offset(1, it, EARLIEST_LOCAL) == Ok(6)));
+    cluster.restart(&[2]);
+
+    for (partition, lost) in [(0, 3), (1, 0)] {
+        remote.wait_for_isr(partition, &[1, 2]);
+        wait_until("a fetch is refused", || {
+            remote.fetch_from(1, partition, lost).err() == Some(KafkaStorageError)
+        });
+        assert_eq!(remote.list_offset(1, partition, request::EARLIEST), Ok(0));
+        for time in [batches::now_ms(), request::MAX_TIMESTAMP] {
+            assert_eq!(remote.list_offset(1, partition, time), Err(KafkaStorageError));
+        }
+    }
+    assert_eq!(remote.read_from(1, 0, 0, 3).len(), 3);
+    change_topic(&remote, &[Edit::Set("remote.log.copy.disable", "false")]);
+    let complaint = "cannot upload a segment: the leader has lost the records from offset";
+    wait_until("uploads wait", || cluster.stderr(1).contains(complaint));
+
+    cluster.terminate(1);
+    for partition in 0..2 {
+        wait_until("the other uploads them", || {
+            remote.list_offset(2, partition, LATEST_TIERED) == Ok(8)
+        });
+        assert_eq!(remote.read_from(2, partition, 0, 11).len(), 11);
+    }
 }
 
 #[test]

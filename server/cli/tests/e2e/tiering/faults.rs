@@ -1,6 +1,7 @@
 //! A store that is down, damaged or missing from the settings, and a disk that is lost.
 
 use std::fs;
+use std::path::Path;
 
 use kafka_protocol::ResponseError::{KafkaStorageError, RequestTimedOut};
 use rustix::fs::{CWD, FileType, Mode, mknodat};
@@ -105,6 +106,35 @@ fn a_damaged_or_missing_object_fails_only_the_reads_that_need_it() {
     }
     batches::assert_same(&batches::fetched(&client.fetch(&topic, 0, 6)), &sent[6..9]);
     assert_mentions(&broker.stderr(), &["00000.log\" is damaged at byte"]);
+}
+
+#[test]
+fn uploads_go_on_after_a_damaged_or_missing_segment_but_not_into_a_stale_copy() {
+    let store = Store::new();
+    let (mut broker, mut client) = start_with(&store);
+    let (topic, _) = client.create_mostly_remote();
+    let remove_segment = |index: &Path| fs::remove_dir_all(index.parent().unwrap()).unwrap();
+    let harms: [&dyn Fn(&Path); 3] = [
+        &|index| files::flip_bit(index, 30),
+        &remove_segment,
+        // The segment before it is the one that has just gone.
+        &|index| fs::remove_file(index).unwrap(),
+    ];
+    for (harm, last) in harms.into_iter().zip([11, 14, 17]) {
+        harm(store.objects(".skidway").last().unwrap());
+        (broker, client) = start(broker.terminate());
+        client.wait_until_served(&topic, 1);
+        client.fill(&topic, 0, 3, BATCH_BYTES);
+        client.wait_for_offset(&topic, LATEST_TIERED, last);
+        wait_for_complaints(&broker, &["cannot read an earlier upload"]);
+    }
+
+    remove_segment(store.objects(".skidway").last().unwrap());
+    let (broker, mut client) = start(broker.terminate());
+    client.wait_until_served(&topic, 1);
+    client.fill(&topic, 0, 3, BATCH_BYTES);
+    wait_for_complaints(&broker, &["cannot upload a segment: the object store has no"]);
+    assert_eq!(client.offset_at(&topic, LATEST_TIERED), Ok(17));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use skidway_storage::{Batches, Limit, Offset};
 use crate::index::Block;
 
 /// A read that would keep more than this many times its own size in memory is copied. A consumer's
-/// usual 1 MiB is not, even if it straddles two blocks and its batches fill only two thirds of it.
+/// usual 1 MiB is not, unless it straddles two blocks.
 const MAX_HELD_RATIO: usize = 8;
 
 pub(crate) struct Excerpt {
@@ -88,7 +88,6 @@ mod tests {
 
     #[test]
     fn a_read_keeps_its_blocks_in_memory_only_if_it_takes_a_fair_part_of_them() {
-        // Half a block stands for a consumer's usual fetch.
         for (from, count, keeps) in [
             (0, 1, [false, false]),
             (31, 6, [false, false]),

@@ -15,7 +15,8 @@ use super::{CoreId, client_error};
 use crate::node::Node;
 use crate::runtime::{Executor, yield_if_needed};
 
-const BLOCK_BYTES: usize = 2 << 20;
+/// A store works harder for each byte of a smaller range: SeaweedFS by half, at 2 MiB.
+const BLOCK_BYTES: usize = 4 << 20;
 const PART_BYTES: usize = 8 << 20;
 
 struct Controller(Arc<Node>);

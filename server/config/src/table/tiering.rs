@@ -49,7 +49,7 @@ fn pace() -> Vec<Setting> {
         Setting::new("remote.list.offsets.request.timeout.ms", LONG.milliseconds().between(1, i32::MAX.into())).default("30000").about("How long a look-up by time waits for the store, unless its request has a timeout."),
         Setting::new("skidway.tiering.timeout.ms", INT.milliseconds().at_least(1)).default("30000").about("How long one call to the store may take, with its retries."),
         Setting::new("skidway.tiering.cache.bytes", LONG.bytes().between(MIB, 1024 * GIB)).default("268435456").about("The memory for what is read from the store, over all cores. It is apart from `skidway.memory.bytes`."),
-        Setting::new("skidway.tiering.prefetch.bytes", INT.bytes().at_least(0)).default("16777216").about("How far ahead of each reader the store is read."),
+        Setting::new("skidway.tiering.prefetch.bytes", INT.bytes().at_least(0)).default("33554432").about("How far ahead of each reader the store is read."),
         Setting::new("skidway.tiering.sweep.interval.ms", INT.milliseconds().at_least(1)).default("3600000").about("How often each tiered partition is searched for objects that nothing records, and how long a deleted topic is."),
     ]
 }

@@ -95,25 +95,25 @@ fn reads_are_ranged_prefetched_and_cached_under_the_budget() {
     let store = Store::new();
     let (broker, mut client) = start_with(&store);
     let topic = client.create(NAME, 1, &[TIERED]);
-    // Four to a block, and four blocks to a part.
-    let sent = client.fill(&topic, 0, 20, 512 * KIB);
+    // Eight to a block, and two blocks to a part.
+    let sent = client.fill(&topic, 0, 32, 512 * KIB);
     client.change_topic(&[NOTHING_LOCAL]).unwrap();
-    client.wait_for_offset(&topic, EARLIEST_LOCAL, 20);
+    client.wait_for_offset(&topic, EARLIEST_LOCAL, 32);
     assert_eq!(store.objects(".log").len(), 2);
 
-    let blocks = |broker: &_| http::metric(broker, DOWNLOADED) as usize / (2 * MIB);
+    let blocks = |broker: &_| http::metric(broker, DOWNLOADED) as usize / (4 * MIB);
     let (broker, mut client) =
-        start(broker.terminate().set("skidway.tiering.prefetch.bytes", 4 * MIB));
-    batches::assert_same(&batches::fetched(&client.fetch(&topic, 0, 5)), &sent[5..6]);
+        start(broker.terminate().set("skidway.tiering.prefetch.bytes", 8 * MIB));
+    batches::assert_same(&batches::fetched(&client.fetch(&topic, 0, 9)), &sent[9..10]);
     wait_until("the next block is on hand", || blocks(&broker) == 2);
     client.assert_log(&topic, 0, &sent);
     client.fetch(&topic, 0, 0);
-    assert_eq!(blocks(&broker), 5);
+    assert_eq!(blocks(&broker), 4);
 
     let (broker, mut client) = start(broker.terminate().set("skidway.tiering.cache.bytes", MIB));
     client.assert_log(&topic, 0, &sent);
     client.fetch(&topic, 0, 0);
-    assert!(blocks(&broker) > 5);
+    assert!(blocks(&broker) > 4);
 }
 
 #[test]

@@ -85,6 +85,19 @@ tests:
           - exp_labels: { severity: critical, job: skidway, instance: a, dir: /one }
             exp_annotations: { summary: /one on a has failed. }
 
+  - name: damage fires only if no repair ends it
+    interval: 1m
+    input_series:
+      - { series: 'skidway_damaged_replicas{job="skidway", instance="a"}', values: 2x11 }
+      - { series: 'skidway_damaged_replicas{job="skidway", instance="b"}', values: 1 1 0x9 }
+    alert_rule_test:
+      - { alertname: SkidwayDamageUnrepaired, eval_time: 9m }
+      - alertname: SkidwayDamageUnrepaired
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: skidway, instance: a }
+            exp_annotations: { summary: 2 replicas on a have damaged records. Its log names them. }
+
   - name: a disk warns at 70% and is critical at 90%
     interval: 1m
     input_series:

@@ -50,6 +50,13 @@ groups:
         annotations:
           summary: "{{ $labels.dir }} on {{ $labels.instance }} has failed."
 
+      - alert: SkidwayDamageUnrepaired
+        expr: skidway_damaged_replicas{job=~"skidway.*"} > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} replicas on {{ $labels.instance }} have damaged records. Its log names them."
+
       - alert: SkidwayDiskFilling
         expr: skidway_log_dir_free_bytes{job=~"skidway.*"} / skidway_log_dir_size_bytes <= 0.3
         for: 5m

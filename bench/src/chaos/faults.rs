@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytesize::MIB;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
@@ -151,10 +151,7 @@ fn roll(site: &mut Site, ids: [i32; 3]) -> Result<String> {
         let patience = site.patience;
         site.node(id).stop(patience)?;
         wait::pause(Duration::from_millis(site.rng.u64(..500)))?;
-        site.until("a restart", |site| {
-            ensure!(site.node(id).is_ready(), "node {id} is not ready");
-            Ok(())
-        })?;
+        site.until("a restart", |site| site.node(id).ensure_ready())?;
     }
     Ok(format!("nodes {ids:?}"))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
 
 use super::history::Event;
@@ -82,11 +82,22 @@ impl Node {
         self.process.is_some()
     }
 
-    /// Whether it serves, and has its vote.
-    pub(super) fn is_ready(&self) -> bool {
-        let request = ureq::get(format!("http://{}:9404/ready", network::address(self.id)));
+    /// It serves, and has its vote.
+    pub(super) fn ensure_ready(&self) -> Result<()> {
+        self.get("ready").map(drop).with_context(|| format!("node {} is not ready", self.id))
+    }
+
+    /// As far as it knows.
+    pub(super) fn ensure_undamaged(&self) -> Result<()> {
+        let is_sound = self.get("metrics")?.lines().any(|it| it == "skidway_damaged_replicas 0");
+        ensure!(is_sound, "node {} has damage that is not repaired", self.id);
+        Ok(())
+    }
+
+    fn get(&self, path: &str) -> Result<String> {
+        let request = ureq::get(format!("http://{}:9404/{path}", network::address(self.id)));
         let request = request.config().proxy(None).timeout_global(Some(Duration::from_secs(2)));
-        request.build().call().is_ok()
+        Ok(request.build().call()?.body_mut().read_to_string()?)
     }
 
     pub(super) fn start(&mut self, skidway: &Skidway, network: &Network, cores: u8) -> Result<()> {

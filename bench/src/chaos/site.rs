@@ -103,9 +103,10 @@ impl Site {
 
     /// Until every node has its vote and a whole copy of every partition, so that any one can be lost.
     pub(super) fn await_whole(&mut self) -> Result<()> {
-        self.until("every replica to be in sync", |site| {
+        self.until("every replica to be whole", |site| {
             for node in &site.nodes {
-                ensure!(node.is_ready(), "node {} is not ready", node.id);
+                node.ensure_ready()?;
+                node.ensure_undamaged()?;
                 // Each is asked, since one may have old news.
                 let address = [node::client_address(node.id)];
                 for topic in Cluster::connect(&address, CALL_TIMEOUT)?.topics()? {

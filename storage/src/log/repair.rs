@@ -2,6 +2,9 @@
 //!
 //! The segment is written afresh, from its own sound batches and the copies, and then swapped in as
 //! a cleaned one is. So a crash leaves it either as it was or whole.
+//!
+//! What is lost may be a tombstone that the others have since erased, while its key is still here. No
+//! copy can say which key. So every segment up to the damage is then replaced whole, oldest first.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -39,8 +42,10 @@ pub enum RepairError {
     Unavailable(Offset),
     #[error("the other replica's batch at offset {0} is not one that this log had")]
     Diverges(Offset),
-    #[error("the replicas are compacted too differently at offset {0}: a deleted key could return")]
-    CompactedApart(Offset),
+    #[error("the other replica has erased tombstones from offset {0} on, whose keys may be here")]
+    ErasedThere(Offset),
+    #[error("the other replica may have keys from offset {0} on, whose tombstones are erased here")]
+    ErasedHere(Offset),
     #[error(
         "with the other replica's batches, other transactions would be open at offset {0}: if this lasts, remove this replica's directory while the broker is stopped"
     )]
@@ -49,6 +54,14 @@ pub enum RepairError {
     Copy(#[from] CopyError),
     #[error(transparent)]
     Storage(#[from] Error),
+}
+
+/// How much of a segment comes from another replica.
+#[derive(Clone, Copy)]
+enum Extent {
+    Damaged,
+    /// As did all before it, which has nothing that a tombstone before this offset deletes.
+    Whole(Offset),
 }
 
 /// One segment, as it is written afresh.
@@ -65,8 +78,17 @@ struct Rewrite<'a> {
     /// Where the copies may bring back records that this log had compacted away.
     first_dirty: Offset,
     erased_before: Offset,
+    extent: Extent,
     /// Set if a marker ends a transaction that the log has taken to go on.
     has_unheeded_marker: bool,
+}
+
+/// The new segment, and the log's bounds with it.
+struct Rewritten {
+    segment: Segment,
+    first_dirty: Offset,
+    erased_before: Offset,
+    extent: Extent,
 }
 
 impl Log {
@@ -83,24 +105,50 @@ impl Log {
         while let Some(damage) = self.damage().into_iter().find(|damage| damage.end > next) {
             let offsets = self.seal(damage.start.max(next)).await?;
             next = offsets.end;
-            let file = self.dir.cleaned(self.next_swap());
-            let (repaired, first_dirty, erased_before) = match self
-                .rewrite(&file, offsets.clone(), &mut fetch)
-                .await
-            {
+            match self.replace(offsets, Extent::Damaged, &mut fetch).await {
+                Err(RepairError::ErasedThere(_)) => self.replace_all_before(next, &mut fetch).await,
+                outcome => outcome.map(drop),
+            }?;
+            self.resume_cleaning();
+        }
+        Ok(())
+    }
+
+    async fn replace_all_before(
+        self: &Rc<Self>,
+        end: Offset,
+        fetch: &mut impl AsyncFnMut(Offset) -> Option<Copies>,
+    ) -> Result<(), RepairError> {
+        let bases = self.state.borrow().summary.bases_covering(Offset(0)..end);
+        let mut extent = Extent::Whole(Offset::MAX);
+        for (&base, &next) in bases.iter().zip(bases.iter().skip(1).chain([&end])) {
+            extent = self.replace(base..next, extent, fetch).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the extent for the next segment.
+    async fn replace(
+        self: &Rc<Self>,
+        offsets: Range<Offset>,
+        extent: Extent,
+        fetch: &mut impl AsyncFnMut(Offset) -> Option<Copies>,
+    ) -> Result<Extent, RepairError> {
+        let file = self.dir.cleaned(self.next_swap());
+        let Rewritten { segment, first_dirty, erased_before, extent } =
+            match self.rewrite(&file, offsets.clone(), extent, fetch).await {
                 Ok(rewritten) => rewritten,
                 Err(error) => return self.discard(&file).await.map_err(From::from).and(Err(error)),
             };
-            if first_dirty < self.cleaned_before() {
-                self.change_bounds(|bounds| bounds.first_dirty = first_dirty).await?;
-            }
-            // The swap needs a file to replace, and this one may be what is missing.
-            self.dir.records(offsets.start).write(BytePosition(0), Vec::new()).await?;
-            self.swap(repaired, offsets.end, erased_before).await?;
-            let (from, until) = (offsets.start, offsets.end);
-            tracing::info!(partition = self.dir.name(), dir = ?self.dir.path(), %from, %until, "repaired a segment from another replica");
+        if first_dirty < self.cleaned_before() {
+            self.change_bounds(|bounds| bounds.first_dirty = first_dirty).await?;
         }
-        Ok(())
+        // The swap needs a file to replace, and this one may be what is missing.
+        self.dir.records(offsets.start).write(BytePosition(0), Vec::new()).await?;
+        self.swap(segment, offsets.end, erased_before).await?;
+        let (from, until) = (offsets.start, offsets.end);
+        tracing::info!(partition = self.dir.name(), dir = ?self.dir.path(), %from, %until, "repaired a segment from another replica");
+        Ok(extent)
     }
 
     /// Gives the offsets of the segment that holds `offset`, once that takes no more appends.
@@ -119,17 +167,20 @@ impl Log {
         Ok(offsets)
     }
 
-    /// Gives the new segment, and the log's first dirty offset and `erased_before` with it.
     async fn rewrite(
         &self,
         file: &Handle,
         offsets: Range<Offset>,
+        extent: Extent,
         fetch: &mut impl AsyncFnMut(Offset) -> Option<Copies>,
-    ) -> Result<(Segment, Offset, Offset), RepairError> {
+    ) -> Result<Rewritten, RepairError> {
         let throttle = Throttle::new(self, f64::MAX);
-        let mut rewrite = Rewrite::new(self, offsets.start, Sink::new(&throttle, file));
-        let mut walk = Walk::new(self, offsets.start);
+        let begin = || Rewrite::new(self, offsets.start, extent, Sink::new(&throttle, file));
+        let (mut rewrite, mut walk) = (begin(), Walk::new(self, offsets.start));
         let lost = loop {
+            if let Extent::Whole(_) = extent {
+                break offsets.clone();
+            }
             match walk.step().await? {
                 Step::Sound { lost, header, bytes } => {
                     rewrite.copy(lost, fetch).await?;
@@ -137,7 +188,7 @@ impl Log {
                 }
                 Step::End { lost } => break lost,
                 Step::Misnumbered => {
-                    rewrite = Rewrite::new(self, offsets.start, Sink::new(&throttle, file));
+                    rewrite = begin();
                     break offsets.clone();
                 }
             }
@@ -149,7 +200,7 @@ impl Log {
 }
 
 impl<'a> Rewrite<'a> {
-    fn new(log: &'a Log, base: Offset, sink: Sink<'a>) -> Self {
+    fn new(log: &'a Log, base: Offset, extent: Extent, sink: Sink<'a>) -> Self {
         let open_before = log.state.borrow().summary.open_before(base);
         let mut draft = Draft::new(base, open_before, log.settings().index_interval_bytes);
         draft.latest_ms = log.state.borrow().summary.segment(base).latest_ms();
@@ -164,6 +215,7 @@ impl<'a> Rewrite<'a> {
             end: base,
             first_dirty,
             erased_before,
+            extent,
             has_unheeded_marker: false,
         }
     }
@@ -237,10 +289,18 @@ impl<'a> Rewrite<'a> {
     ) -> Result<(), RepairError> {
         let ours = &self.bounds;
         let erased_there = copies.erased_before.min(lost.end);
-        if erased_there > lost.start.max(ours.first_dirty)
-            || ours.erased_before > lost.start.max(copies.cleaned_before)
-        {
-            return Err(RepairError::CompactedApart(lost.start));
+        let heeded_before = match &mut self.extent {
+            Extent::Damaged => ours.first_dirty,
+            Extent::Whole(heeded_before) => {
+                *heeded_before = copies.cleaned_before.min(*heeded_before);
+                *heeded_before
+            }
+        };
+        if erased_there > lost.start.max(heeded_before) {
+            return Err(RepairError::ErasedThere(lost.start));
+        }
+        if ours.erased_before > lost.start.max(copies.cleaned_before) {
+            return Err(RepairError::ErasedHere(lost.start));
         }
         if erased_there > lost.start {
             self.erased_before = self.erased_before.max(erased_there);
@@ -264,7 +324,7 @@ impl<'a> Rewrite<'a> {
     }
 
     /// Like a cleaned segment, it must end with a batch.
-    async fn finish(mut self, end: Offset) -> Result<(Segment, Offset, Offset)> {
+    async fn finish(mut self, end: Offset) -> Result<Rewritten> {
         if self.end < end {
             let epoch = self.log.state.borrow().summary.epochs.at(end + -1).unwrap_or_default();
             self.draft.push(&Header::filler(end + -1..end, epoch, NO_TIMESTAMP).encode());
@@ -272,6 +332,7 @@ impl<'a> Rewrite<'a> {
         let (segment, rest) = self.draft.finish();
         self.sink.write(rest).await?;
         self.sink.finish().await?;
-        Ok((segment, self.first_dirty, self.erased_before))
+        let Self { first_dirty, erased_before, extent, .. } = self;
+        Ok(Rewritten { segment, first_dirty, erased_before, extent })
     }
 }

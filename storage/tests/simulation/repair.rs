@@ -11,7 +11,7 @@ use skidway_storage::{
     ScrubSettings,
 };
 
-use crate::compaction::{MINUTE, THOROUGH};
+use crate::compaction::{MINUTE, THOROUGH, segment_for_each_batch};
 use crate::machine::Machine;
 use crate::single::{Single, batch, segment};
 
@@ -266,18 +266,71 @@ fn a_source_that_is_compacted_more_or_less_will_do() {
 
 #[test]
 fn a_repair_that_could_bring_back_a_deleted_key_is_refused() {
-    // The source has erased the tombstone that is lost here.
-    let words = ["gone=1", "gone b=lost", "b=2"];
-    let [mut single, mut other] = compacted_apart(&words, b"lost", [None, Some(THOROUGH)]);
-    assert!(matches!(single.repair(other.source()), Err(RepairError::CompactedApart(_))));
-
     // The source still has the value whose tombstone is erased here.
     let words = ["gone=1 b=lost", "gone", "c=1"];
     let [mut single, mut other] = compacted_apart(&words, b"lost", [Some(THOROUGH), None]);
-    assert!(matches!(single.repair(other.source()), Err(RepairError::CompactedApart(_))));
+    assert!(matches!(single.repair(other.source()), Err(RepairError::ErasedHere(_))));
     other.compact(THOROUGH, MINUTE);
     single.repair(other.source()).unwrap();
     assert_eq!(single.words(), "1:b=lost 2:gone 3:c=1");
+}
+
+/// The first has lost the batch at offset 3, whose tombstone deletes its first record. The second has
+/// erased that tombstone. The third has never been compacted.
+fn tombstone_lost(seed: u64) -> [Single; 3] {
+    let [mut single, mut other, mut dirty] = [seed, 1, 2].map(|seed| {
+        Single::new(seed, |machine| {
+            scrubbed(machine);
+            segment_for_each_batch(machine);
+        })
+    });
+    single.write(&["gone=1", "a=1", "c=1", "gone b=lost", "b=2"]);
+    other.follow(&mut single);
+    dirty.follow(&mut single);
+    other.compact(THOROUGH, 15 * MINUTE);
+    single.stop();
+    single.edit(&segment(3, "log"), |bytes| bytes[70] ^= 1);
+    single.start().unwrap();
+    single.read(3).unwrap_err();
+    [single, other, dirty]
+}
+
+#[test]
+fn a_lost_tombstone_that_the_source_has_erased_still_deletes_its_key_wherever_power_is_cut() {
+    for steps in (0..).step_by(3) {
+        let [mut single, mut other, _] = tombstone_lost(steps);
+        let (log, source) = (single.log(), other.source());
+        let ended = single.sim.run_for(steps, async move { log.repair(source).await.unwrap() });
+        single.cut_power();
+        single.start().unwrap();
+        assert!(single.read(3).is_ok() || ended.is_none());
+        single.repair(other.source()).unwrap();
+        assert_eq!(single.words(), "1:a=1 2:c=1 5:b=2", "{steps} steps");
+        if ended.is_some() {
+            assert!(steps > 100);
+            return;
+        }
+    }
+}
+
+#[test]
+fn one_sources_keys_are_not_joined_to_anothers_lack_of_their_tombstones() {
+    let [mut single, mut other, mut dirty] = tombstone_lost(1);
+    let (mut cleaned, mut dirty) = (other.source(), dirty.source());
+    let mixed =
+        async move |from| if from == Offset(0) { dirty(from).await } else { cleaned(from).await };
+    assert!(matches!(single.repair(mixed), Err(RepairError::ErasedThere(_))));
+    assert_eq!(single.damage(), [(3, 5)]);
+}
+
+#[test]
+fn the_cleaner_goes_on_as_soon_as_the_damage_that_stopped_it_is_repaired() {
+    let words = ["a=1", "b=lost", "a=2"];
+    let [mut single, mut other] = compacted_apart(&words, b"lost", [None, None]);
+    single.compact(THOROUGH, MINUTE);
+    single.repair(other.source()).unwrap();
+    single.wait(MINUTE);
+    assert_eq!(single.words(), "1:b=lost 2:a=2");
 }
 
 #[test]

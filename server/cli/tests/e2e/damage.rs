@@ -10,7 +10,7 @@ use skidway_harness::Setup;
 
 use crate::fetch::with_partition_max_bytes;
 use crate::rig::batches::{assert_same, fetched, header};
-use crate::rig::{KIB, SMALL_SEGMENTS, files, outcome, setup, start};
+use crate::rig::{KIB, SMALL_SEGMENTS, files, http, outcome, setup, start};
 
 /// A cleanly stopped broker. Partition 0 has three segments of five batches, and 1 has one batch.
 pub(crate) struct Stopped {
@@ -64,6 +64,7 @@ fn a_flipped_bit_fails_only_the_fetches_that_reach_it() {
         client.assert_round_trip(&topic, 0);
         let name = segments[segment].file_name().unwrap().to_str().unwrap();
         assert!(broker.stderr().contains(name), "the log names the damaged file");
+        http::wait_for(&broker, "skidway_damaged_replicas", 1);
     }
 }
 

@@ -63,6 +63,12 @@ impl Log {
         if has_delayed { self.expire().await } else { Ok(()) }
     }
 
+    /// What made the last pass fail may be over.
+    pub(super) fn resume_cleaning(self: &Rc<Self>) {
+        self.state.borrow_mut().cleaning.retry_at = None;
+        self.consider_cleaning();
+    }
+
     pub(crate) fn consider_cleaning(self: &Rc<Self>) {
         if self.state.borrow().settings.compaction.is_some() {
             self.shard.request_cleaning(self);

@@ -38,6 +38,8 @@ pub(super) fn write_partitions(page: &mut Page, partitions: &[PartitionSurvey]) 
         .is(all().map(|it| it.unsynced_bytes).sum::<u64>());
     page.gauge("skidway_unsynced_age_seconds", "Since the oldest of those was written, or 0.")
         .is(all().map(|it| it.unsynced_age).max().unwrap_or_default().as_secs_f64());
+    page.gauge("skidway_damaged_replicas", "With records that are known to be damaged or missing.")
+        .is(all().filter(|it| it.is_damaged).count());
     let help = "In the partitions that this broker leads, or 0 if none is open.";
     page.gauge("skidway_oldest_open_transaction_age_seconds", help).is(all()
         .filter_map(|it| it.transaction_age)

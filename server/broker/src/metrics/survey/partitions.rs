@@ -28,6 +28,7 @@ pub(crate) struct PartitionSurvey {
     pub(crate) high_watermark: i64,
     pub(crate) size_bytes: u64,
     pub(crate) segments: usize,
+    pub(crate) is_damaged: bool,
     /// Stored, so perhaps acknowledged, and not yet synced.
     pub(crate) unsynced_bytes: u64,
     /// Of the oldest of those, or zero.
@@ -95,6 +96,7 @@ pub(super) fn survey(
         high_watermark: log.high_watermark().0,
         size_bytes: log.size_bytes(),
         segments: log.segment_count(),
+        is_damaged: !log.damage().is_empty(),
         unsynced_bytes,
         unsynced_age,
         transaction_age: log.open_since_ms().filter(|_| is_leader).map(age),

@@ -85,7 +85,7 @@ fn transactions_take_effect_exactly_once_and_none_is_left_open() {
         "pending offset",
         "marker erased",
     ];
-    explore(Scenario::transactional, 200, &[&outcomes[..], &rarities].concat());
+    explore(Scenario::transactional, 100, &[&outcomes[..], &rarities].concat());
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! A broker is known only by its process and its wire protocol, so both are treated alike.
 
 mod broker;
+pub mod capacity;
 pub mod chaos;
 mod closed_loop;
 pub mod compare;

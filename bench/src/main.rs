@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
+use skidway_bench::capacity::{pressure, scale, soak};
 use skidway_bench::offsets::{commits, reload};
 use skidway_bench::options::{Setting, setting};
 use skidway_bench::resilience::{endure, failover, idle};
@@ -49,6 +50,12 @@ enum Command {
     Endure(endure::Options),
     /// Measures what three idle nodes with many partitions use
     Idle(idle::Options),
+    /// Fails if a crowd of ill-behaved clients and a slow disk take a broker past its memory
+    Pressure(pressure::Options),
+    /// Measures how memory, open files, metadata and restarts grow with partitions and data
+    Scale(scale::Options),
+    /// Holds a broker at a steady load with retention on, and fails if memory or p99 creeps up
+    Soak(soak::Options),
     /// Compares the bare drive's synced writes to preallocated blocks and to written ones
     Overwrite(overwrite::Options),
     /// Compares both brokers under Kafka's ProducerPerformance, on one CPU each
@@ -87,6 +94,9 @@ fn main() -> Result<()> {
         Command::Chaos(options) => chaos::run(&options)?,
         Command::Endure(options) => endure::run(&options)?,
         Command::Idle(options) => idle::run(&options)?,
+        Command::Pressure(options) => pressure::run(&options)?,
+        Command::Scale(options) => scale::run(&options)?,
+        Command::Soak(options) => soak::run(&options)?,
         Command::Overwrite(options) => overwrite::run(&options)?,
         Command::ProducerPerf(options) => producer_perf::run(&options)?,
         Command::Kafka { settings, cpu, dir } => {

@@ -25,6 +25,30 @@ impl Proc {
         Ok(self.stat(24)? * rustix::param::page_size() as u64)
     }
 
+    pub(crate) fn peak_rss_bytes(&self) -> Result<u64> {
+        Ok(self.count("status", "VmHWM")? * 1024)
+    }
+
+    /// What it has sent to drives.
+    pub(crate) fn written_bytes(&self) -> Result<u64> {
+        self.count("io", "write_bytes")
+    }
+
+    pub(crate) fn open_files(&self) -> Result<usize> {
+        Ok(fs::read_dir(self.0.join("fd"))?.count())
+    }
+
+    pub(crate) fn sockets(&self) -> Result<usize> {
+        // A descriptor may be closed at any moment.
+        let entries = fs::read_dir(self.0.join("fd"))?.flatten();
+        let targets = entries.filter_map(|entry| fs::read_link(entry.path()).ok());
+        Ok(targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count())
+    }
+
+    pub(crate) fn id(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     /// Those whose names contain `part`, in order of name.
     pub(crate) fn threads(&self, part: &str) -> Result<Vec<Self>> {
         let mut threads = Vec::new();
@@ -36,6 +60,13 @@ impl Proc {
         }
         threads.sort();
         Ok(threads.into_iter().map(|(_, path)| Self(path)).collect())
+    }
+
+    /// The number after a label in one of its files, less any unit.
+    fn count(&self, file: &str, label: &str) -> Result<u64> {
+        let value = labelled(&self.0.join(file).to_string_lossy(), label);
+        let value = value.with_context(|| format!("no {label} in {:?}", self.0.join(file)))?;
+        Ok(value.trim_end_matches(" kB").parse()?)
     }
 
     /// A field of `stat`, numbered as in proc(5).

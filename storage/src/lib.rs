@@ -27,7 +27,7 @@ mod shard;
 pub mod sim;
 mod units;
 
-pub use cache::Cache;
+pub use cache::{Cache, Loan};
 pub use counts::{Cause, Counts, Reads};
 pub use directory::{Listed, Replayed, replay};
 pub use envelope::Format;

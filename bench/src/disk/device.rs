@@ -42,6 +42,16 @@ pub fn describe(dir: &Path) -> String {
     format!("{file_system}, on {drive}")
 }
 
+/// Of the whole drive, as `major:minor`.
+pub(crate) fn drive_number(dir: &Path) -> Option<String> {
+    attribute(whole(&device(dir)?), "dev")
+}
+
+/// The drive that a partition is on, or else the device itself.
+fn whole(device: &Path) -> &Path {
+    device.parent().filter(|_| device.join("partition").exists()).unwrap_or(device)
+}
+
 /// Its directory in sysfs.
 fn device(dir: &Path) -> Option<PathBuf> {
     let id = rustix::fs::stat(dir).ok()?.st_dev;
@@ -56,7 +66,7 @@ fn attribute(device: &Path, name: &str) -> Option<String> {
 
 fn drive(device: &Path) -> String {
     let name = device.file_name().unwrap_or_default().to_string_lossy();
-    let whole = device.parent().filter(|_| device.join("partition").exists()).unwrap_or(device);
+    let whole = whole(device);
     let model = attribute(whole, "device/model");
     let clues = format!("{} {}", whole.display(), model.as_deref().unwrap_or("")).to_lowercase();
 

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 pub use ageing::precondition;
 pub use cache::evict_cached;
+pub(crate) use device::drive_number;
 pub use device::{describe, free_bytes, written_bytes};
 
 /// Bytes a second, with O_DIRECT, each the best of a few sizes and depths.

@@ -29,4 +29,4 @@ mod view;
 pub use error::Error;
 pub use json_log::JsonLines;
 pub use loggers::Loggers;
-pub use start::{Addresses, ControllerAddresses, importing, run, run_controller};
+pub use start::{Addresses, ControllerAddresses, importing, memory_bytes, run, run_controller};

@@ -16,8 +16,8 @@ use crate::runtime::{Socket, yield_if_needed};
 /// The most ciphertext in one read. The core does nothing else while it decrypts that.
 const READ_BYTES: usize = 128 << 10;
 
-/// One task may read and write at once. A read may be dropped while it waits; a write that is
-/// dropped may still be sent.
+/// One task may read and write at once. Either may be dropped while it waits, and has then moved
+/// nothing.
 pub(crate) struct Transport {
     socket: Socket,
     tls: Option<RefCell<Box<Connection>>>,
@@ -74,13 +74,19 @@ impl Transport {
         poll_fn(|cx| self.poll_decrypt(&mut tls.borrow_mut(), cx, out, room)).await
     }
 
+    /// What it takes may wait in TLS's buffer for the next write, or for [`Self::flush`].
     pub(crate) async fn write(&self, pieces: &[IoSlice<'_>]) -> io::Result<usize> {
         let Some(tls) = &self.tls else {
             return poll_fn(|cx| self.socket.poll_write(cx, pieces)).await;
         };
-        // It takes 64 KiB at most, and all before has been sent.
-        let count = tls.borrow_mut().writer().write_vectored(pieces)?;
-        poll_fn(|cx| self.poll_flush(&mut tls.borrow_mut(), cx)).await.map(|()| count)
+        self.flush().await?;
+        // It takes 64 KiB at most.
+        tls.borrow_mut().writer().write_vectored(pieces)
+    }
+
+    pub(crate) async fn flush(&self) -> io::Result<()> {
+        let Some(tls) = &self.tls else { return Ok(()) };
+        poll_fn(|cx| self.poll_flush(&mut tls.borrow_mut(), cx)).await
     }
 
     /// Tells a TLS peer why the connection ends, if that needs no wait.

@@ -1,5 +1,6 @@
 //! The `skidway` command.
 
+mod allocator;
 mod commands;
 mod dev;
 mod doctor;

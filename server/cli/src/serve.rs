@@ -1,11 +1,9 @@
 //! `skidway serve`.
 
 use std::backtrace::Backtrace;
-use std::ffi::c_long;
 use std::io::{self, IsTerminal, Write};
 use std::{panic, process};
 
-use mimalloc::sys;
 use skidway_broker::{Addresses, ControllerAddresses, JsonLines, Loggers};
 use skidway_config::{Loaded, Settings};
 use tracing::Level;
@@ -13,13 +11,14 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::allocator;
 use crate::settings::SettingsArgs;
 
 pub(crate) fn run(arguments: SettingsArgs) -> anyhow::Result<()> {
     let Loaded { settings, report } = arguments.load()?;
     let (loggers, logs_json) = (log_to_stderr(&settings), settings.logs_json);
     abort_on_panic(logs_json);
-    keep_freed_memory();
+    allocator::keep_freed_memory();
     for warning in report.warnings() {
         tracing::warn!("{warning}");
     }
@@ -40,8 +39,11 @@ fn serve(settings: Settings, loggers: Loggers) -> anyhow::Result<()> {
         };
         return Ok(skidway_broker::run_controller(&settings, on_ready)?);
     }
-    let on_ready =
-        |Addresses { kafka, http }| drop(writeln!(io::stdout(), "ready kafka={kafka} http={http}"));
+    let budget_bytes = skidway_broker::memory_bytes(&settings)?;
+    let on_ready = |Addresses { kafka, http }| {
+        allocator::hold_to(budget_bytes);
+        drop(writeln!(io::stdout(), "ready kafka={kafka} http={http}"));
+    };
     Ok(skidway_broker::run(settings, loggers, on_ready)?)
 }
 
@@ -54,14 +56,6 @@ fn log_to_stderr(settings: &Settings) -> Loggers {
     };
     tracing_subscriber::registry().with(filter).with(lines).init();
     loggers
-}
-
-/// The cache frees and takes memory all the time, and each page that goes back to the kernel in
-/// between costs an append a fault. By default they go back after a few seconds.
-fn keep_freed_memory() {
-    const PURGE_DELAY_MS: c_long = 15_000;
-    // SAFETY: it sets a plain value, and no other thread has started yet.
-    unsafe { sys::mi_option_set_default(sys::mi_option_purge_delay, PURGE_DELAY_MS) };
 }
 
 /// A panic would otherwise end one core, and leave a process that serves only some partitions.

@@ -1,11 +1,13 @@
 //! Where cold readers left off, so that their next fetch needs no index and finds its bytes read.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use hashlink::LinkedHashMap;
 use tokio::sync::oneshot;
 
+use super::Loan;
 use crate::Offset;
 use crate::partition::Scanner;
 
@@ -17,52 +19,69 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 /// A log's serial number, a segment's base, and the offset that the reader will ask for.
 type Key = (u64, Offset, Offset);
 
+/// A scanner, and the memory for its buffer unless it has none.
+pub(crate) type Cursor = (Scanner, Option<Loan>);
+
 pub(crate) struct Cursors {
     budget: u64,
-    used: Cell<u64>,
+    used: Rc<Cell<u64>>,
     /// Oldest first.
     parked: RefCell<LinkedHashMap<Key, Parked>>,
 }
 
 struct Parked {
     /// Arrives once it has read ahead.
-    scanner: oneshot::Receiver<Scanner>,
-    bytes: u64,
+    cursor: oneshot::Receiver<Cursor>,
     since: Instant,
 }
 
 impl Cursors {
     pub(super) fn new(budget: u64) -> Self {
-        Self { budget, used: Cell::new(0), parked: RefCell::default() }
+        Self { budget, used: Rc::default(), parked: RefCell::default() }
     }
 
-    pub(crate) async fn take(&self, key: Key) -> Option<Scanner> {
+    pub(crate) async fn take(&self, key: Key) -> Option<Cursor> {
         let parked = self.parked.borrow_mut().remove(&key)?;
-        self.used.update(|used| used - parked.bytes);
-        parked.scanner.await.ok()
+        parked.cursor.await.ok()
     }
 
-    /// Keeps a place for a scanner, and tells whether it may hold `bytes` meanwhile. Live readers
-    /// are not evicted for it: with more of them than fit, each would lose its bytes unread.
+    /// Keeps a place for a scanner, and lends it `bytes` if there is room. Live readers are not
+    /// evicted for it: with more of them than fit, each would lose its bytes unread.
     pub(crate) fn park(
         &self,
         key: Key,
         bytes: u64,
         now: Instant,
-    ) -> (oneshot::Sender<Scanner>, bool) {
+    ) -> (oneshot::Sender<Cursor>, Option<Loan>) {
         let mut parked = self.parked.borrow_mut();
-        let discard = |old: Parked| self.used.update(|used| used - old.bytes);
-        parked.remove(&key).map(discard);
+        parked.remove(&key);
         while parked.len() >= MAX_CURSORS
             || parked.front().is_some_and(|(_, oldest)| now - oldest.since > ABANDONED_AFTER)
         {
-            parked.pop_front().map(|(_, oldest)| oldest).map(discard);
+            parked.pop_front();
         }
         let fits = self.used.get() + bytes <= self.budget;
-        let bytes = if fits { bytes } else { 0 };
-        self.used.update(|used| used + bytes);
-        let (sender, scanner) = oneshot::channel();
-        parked.insert(key, Parked { scanner, bytes, since: now });
-        (sender, fits)
+        let (sender, cursor) = oneshot::channel();
+        parked.insert(key, Parked { cursor, since: now });
+        (sender, fits.then(|| Loan::new(&self.used, bytes)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_lite::future::block_on;
+
+    use super::*;
+
+    #[test]
+    fn a_buffer_counts_until_its_loan_ends_though_its_place_is_gone() {
+        let (cursors, now) = (Cursors::new(100), Instant::now());
+        let key = |serial| (serial, Offset(0), Offset(0));
+        let (place, loan) = cursors.park(key(1), 60, now);
+        drop(place);
+        assert!(block_on(cursors.take(key(1))).is_none());
+        assert!(cursors.park(key(2), 60, now).1.is_none());
+        drop(loan);
+        assert!(cursors.park(key(2), 60, now).1.is_some());
     }
 }

@@ -4,6 +4,7 @@
 //! further back have a budget of their own, so they never push out a tail.
 
 mod cursors;
+mod loan;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -12,6 +13,7 @@ use std::rc::{Rc, Weak};
 use tokio::sync::{Mutex, Semaphore};
 
 use self::cursors::Cursors;
+pub use self::loan::Loan;
 use crate::Log;
 use crate::log::Mark;
 
@@ -22,6 +24,7 @@ pub struct Cache {
     tail_budget: u64,
     /// Includes the batches that may not leave yet.
     tail_bytes: Cell<u64>,
+    lent_bytes: Rc<Cell<u64>>,
     /// Oldest first: a log, how far it may be evicted, and the memory that this frees.
     tails: RefCell<VecDeque<(Weak<Log>, Mark, u64)>>,
     pub(crate) cursors: Cursors,
@@ -36,6 +39,7 @@ impl Cache {
         Self {
             tail_budget: tail_bytes,
             tail_bytes: Cell::new(0),
+            lent_bytes: Rc::default(),
             tails: RefCell::default(),
             cursors: Cursors::new(read_ahead_bytes),
             disk_reads: Semaphore::new(DISK_READS_AT_ONCE),
@@ -47,6 +51,18 @@ impl Cache {
     /// The memory that the tails take.
     pub fn bytes(&self) -> u64 {
         self.tail_bytes.get()
+    }
+
+    /// Has the tails make way for memory that is used elsewhere on the core, by up to two thirds.
+    pub fn lend(&self, bytes: u64) -> Loan {
+        let loan = Loan::new(&self.lent_bytes, bytes);
+        self.evict();
+        loan
+    }
+
+    /// What is left of a limit on the tails.
+    pub(crate) fn less_loans(&self, limit: u64) -> u64 {
+        limit - self.lent_bytes.get().min(limit / 3 * 2)
     }
 
     /// A number that no other log on this core has had.
@@ -72,7 +88,7 @@ impl Cache {
     }
 
     fn evict(&self) {
-        while self.tail_bytes.get() > self.tail_budget
+        while self.tail_bytes.get() > self.less_loans(self.tail_budget)
             && let Some((log, through, bytes)) = self.tails.borrow_mut().pop_front()
         {
             self.give_back(bytes);

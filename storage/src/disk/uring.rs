@@ -1,5 +1,6 @@
 //! The real disk, through glommio. Use it on a glommio executor only.
 
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::Path;
 use std::{fs, io};
 
@@ -97,7 +98,7 @@ impl File for DmaFile {
     }
 
     async fn size(&self) -> io::Result<u64> {
-        self.file_size().await.map_err(cause)
+        size_of_open(self)
     }
 }
 
@@ -126,8 +127,16 @@ impl File for BufferedFile {
     }
 
     async fn size(&self) -> io::Result<u64> {
-        self.file_size().await.map_err(cause)
+        size_of_open(self)
     }
+}
+
+/// An open file's inode is in memory, so this does not block. Through the ring it would go to a
+/// kernel thread and back, a dozen times for each partition that a start opens.
+fn size_of_open(file: &impl AsRawFd) -> io::Result<u64> {
+    // SAFETY: the file keeps its descriptor open for as long as it is borrowed.
+    let descriptor = unsafe { BorrowedFd::borrow_raw(file.as_raw_fd()) };
+    Ok(rustix::fs::fstat(descriptor)?.st_size as u64)
 }
 
 /// Runs a call that blocks on the executor's helper thread.

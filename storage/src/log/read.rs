@@ -180,7 +180,8 @@ impl Log {
         if read.next < self.start_offset() {
             return Err(ReadError::OutOfRange);
         }
-        let parked = parked.filter(|_| key() == parked_as);
+        // Its buffer has counted as read-ahead until now, since any number may wait for a turn.
+        let parked = parked.map(|(scanner, _loan)| scanner).filter(|_| key() == parked_as);
         let outcome = self.read_file(parked, read, limit).await;
         self.shard.counts.borrow_mut().misses.found(read.bytes);
         if outcome.as_ref().is_err_and(Error::is_unreadable) {
@@ -286,11 +287,11 @@ impl Log {
         let (host, serial) = (&self.shard.host, self.serial.get());
         let bytes = (scanner.buffered_bytes() + scanner.chunk_bytes)
             .min(scanner.end - scanner.position()) as u64;
-        let (place, may_buffer) =
+        let (place, loan) =
             host.cache.cursors.park((serial, base, next), bytes, host.runtime.now());
-        if !may_buffer || bytes == 0 {
+        if loan.is_none() || bytes == 0 {
             scanner.drop_buffer();
-            drop(place.send(scanner));
+            drop(place.send((scanner, None)));
             return;
         }
         let log = self.clone();
@@ -299,7 +300,7 @@ impl Log {
             let _layout = log.layout.read().await;
             if log.serial.get() == serial && base >= log.state.borrow().summary.start() {
                 scanner.read_ahead().await?;
-                drop(place.send(scanner));
+                drop(place.send((scanner, loan)));
             }
             Ok(())
         });

@@ -13,6 +13,9 @@ use crate::{BytePosition, Offset};
 /// and the allocator's rounding.
 const BATCH_OVERHEAD_BYTES: u64 = 160;
 
+/// The allocator gives a batch that is larger than this whole pages of this size.
+const PAGE_BYTES: u64 = 64 << 10;
+
 /// Small batches share an allocation of up to this size, and up to a sixteenth of their tail's.
 const MAX_CHUNK_BYTES: u64 = 32 << 10;
 
@@ -95,11 +98,12 @@ impl Tail {
     ) -> Mark {
         let last = self.batches.back().map_or(self.start, |held| held.end);
         let size = bytes.len() as u64;
+        let paged = if size > PAGE_BYTES { size.next_multiple_of(PAGE_BYTES) } else { 0 };
         let end = Mark {
             offset: next_offset,
             batches: last.batches + 1,
             bytes: last.bytes + size,
-            memory: last.memory + size + size / 4 + BATCH_OVERHEAD_BYTES,
+            memory: last.memory + (size + size / 4).max(paged) + BATCH_OVERHEAD_BYTES,
         };
         self.batches.push_back(Held { end, segment, position, bytes });
         end

@@ -12,7 +12,10 @@
 
 use super::{Bounds, Checkpoint, Expect, Heritage, Identity, PartitionDir, Scanner, Summary};
 use crate::batch::{Header, Marker};
+use crate::disk::BLOCK_BYTES;
 use crate::{BytePosition, Error, LeaderEpoch, LogSettings, Offset, Result, names};
+
+const MAX_CHUNK_BYTES: usize = 1 << 20;
 
 pub(crate) struct Recovery<'a> {
     pub(crate) dir: &'a PartitionDir,
@@ -230,6 +233,8 @@ impl Recovery<'_> {
         scanner.gaps_until = self.bounds.gaps_until(active.base, next_base);
         loop {
             let position = scanner.position();
+            // Most logs have little past their checkpoint, and then preallocated zeros.
+            scanner.chunk_bytes = (position - start.0).clamp(BLOCK_BYTES, MAX_CHUNK_BYTES);
             let damage = match scanner.next().await {
                 Ok(None) => return Ok(true),
                 Ok(Some((_, header, _))) if header.next_offset() > survey.limit => {

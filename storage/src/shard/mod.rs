@@ -24,6 +24,7 @@ mod upkeep;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -172,11 +173,21 @@ impl Drop for Shard {
 
 impl Shared {
     pub(crate) async fn room(&self) {
-        // An append that will be refused need not wait for that.
-        let has_room =
-            || self.dirty_bytes.get() < self.settings.dirty_bytes || self.health.is_stalled();
+        let has_room = || {
+            // An append that will be refused need not wait for that.
+            let has_room = self.dirty_bytes.get() < self.dirty_limit() || self.health.is_stalled();
+            if !has_room {
+                // The limit may have fallen since the last frame.
+                self.request_reclaim(iter::empty(), 0);
+            }
+            has_room
+        };
         until(&self.memory_freed, || (has_room() || self.health.check().is_err()).then_some(()))
             .await;
+    }
+
+    fn dirty_limit(&self) -> u64 {
+        self.host.cache.less_loans(self.settings.dirty_bytes)
     }
 
     /// Notes an append that takes `memory` bytes until [`Self::released`].

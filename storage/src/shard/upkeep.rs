@@ -26,7 +26,7 @@ impl Shared {
     pub(super) fn request_reclaim<'a>(&self, logs: impl Iterator<Item = &'a Rc<Log>>, bytes: u64) {
         let now = self.host.runtime.now();
         logs.for_each(|log| self.to_reclaim.add(log, || now + RECLAIM_AFTER));
-        let room = self.settings.journal_bytes.min(self.settings.dirty_bytes);
+        let room = self.settings.journal_bytes.min(self.dirty_limit());
         if self.to_reclaim.add_bytes(bytes) >= room / 2 {
             self.to_reclaim.hasten(now);
         }

@@ -26,6 +26,7 @@ pub(crate) struct Machine {
 pub(crate) struct Directory {
     pub(crate) replayed: Replayed,
     pub(crate) shards: Vec<Rc<Shard>>,
+    pub(crate) caches: Vec<Rc<Cache>>,
 }
 
 pub(crate) fn root(index: usize) -> PathBuf {
@@ -76,7 +77,7 @@ impl Machine {
 
     pub(crate) async fn start(&self, root: &Path, cores: usize) -> Result<Directory> {
         let replayed = replay(self.disk.clone(), &*self.runtime, root, cores, &self.shard).await?;
-        let mut shards = Vec::new();
+        let (mut shards, mut caches) = (Vec::new(), Vec::new());
         for core in 0..cores {
             let host = Host {
                 core,
@@ -86,8 +87,9 @@ impl Machine {
                 on_sync: Rc::new(|_, _, _| ()),
                 off_core: Rc::new(|job| job()),
             };
+            caches.push(host.cache.clone());
             shards.push(Rc::new(Shard::open(host, root, self.shard).await?));
         }
-        Ok(Directory { replayed, shards })
+        Ok(Directory { replayed, shards, caches })
     }
 }

@@ -47,6 +47,56 @@ fn appends_wait_for_room_when_the_disk_is_behind() {
 }
 
 #[test]
+fn a_loan_takes_its_memory_from_the_tail_until_it_is_given_back() {
+    let mut single = Single::new(1, |machine| machine.tail_bytes = 90_000);
+    single.fill(0..20, 7000);
+    let cache = single.directory().caches[0].clone();
+    assert!(cache.bytes() > 80_000);
+
+    let loans = [cache.lend(40_000)];
+    assert!((40_000..=50_000).contains(&cache.bytes()));
+    let loans = (loans, cache.lend(1 << 30));
+    assert!((20_000..=30_000).contains(&cache.bytes()));
+    drop(loans);
+    single.fill(20..40, 7000);
+    assert!(cache.bytes() > 80_000);
+}
+
+#[test]
+fn a_loan_that_leaves_appends_no_room_has_the_journal_flushed_at_once() {
+    let mut single = Single::new(1, |machine| {
+        (machine.shard.journal_bytes, machine.shard.files.write_bytes) = (2 << 20, 1 << 20);
+    });
+    // Between a third and a half of what may wait.
+    single.fill(0..5, 5500);
+    let (log, runtime) = (single.log(), single.machine.runtime.clone());
+    let _loan = single.directory().caches[0].lend(1 << 30);
+    let waited = single.sim.run(async move {
+        let began = runtime.now();
+        log.room().await;
+        runtime.now() - began
+    });
+    assert!(!waited.is_zero() && waited < Duration::from_secs(5), "{waited:?}");
+}
+
+#[test]
+fn a_restart_does_not_read_through_preallocated_space() {
+    let bytes_read = |preallocate| {
+        let mut single = Single::new(1, |machine| {
+            (machine.log.segment_bytes, machine.log.preallocate) = (1 << 20, preallocate);
+        });
+        single.fill(0..1, 7000);
+        single.wait(Duration::from_secs(100));
+        single.fill(1..2, 100);
+        single.cut_power();
+        let before = single.machine.disk.bytes_read();
+        single.start().unwrap();
+        single.machine.disk.bytes_read() - before
+    };
+    assert!(bytes_read(true) <= bytes_read(false) + 8192);
+}
+
+#[test]
 fn open_files_stay_within_the_limit() {
     let mut single = Single::new(1, |machine| machine.log.segment_bytes = 2000);
     single.fill(0..100, 1500);

@@ -16,7 +16,7 @@ use skidway_protocol::EncodedList;
 
 use super::configs::{Refusal, Resource, check_right, source_code};
 use super::{Access, Call, Outcome};
-use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::budget::{Charge, OWN_BYTES};
 use crate::connection::Answer;
 use crate::runtime::yield_if_needed;
 
@@ -58,7 +58,7 @@ pub(super) async fn handle(
                 result.with_error_code(refusal.code).with_error_message(Some(refusal.message))
             }
         })?;
-        let bytes = results.bytes().next_multiple_of(ALLOWANCE_BYTES);
+        let bytes = results.bytes().next_multiple_of(OWN_BYTES);
         call.connection.reply_memory.raise(&mut memory, bytes).await;
         yield_if_needed().await;
     }

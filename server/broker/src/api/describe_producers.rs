@@ -14,7 +14,7 @@ use super::configs::Refusal;
 use super::metadata::{ENTRY_BYTES, why_missing};
 use super::scatter::ask_replicas;
 use super::{Access, Call, Outcome};
-use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::budget::{Charge, OWN_BYTES};
 use crate::connection::Answer;
 use crate::core::Replica;
 use crate::runtime::yield_if_needed;
@@ -61,7 +61,7 @@ pub(super) async fn handle(
                     }
                 });
             }
-            let bytes = (entries * ENTRY_BYTES).next_multiple_of(ALLOWANCE_BYTES);
+            let bytes = (entries * ENTRY_BYTES).next_multiple_of(OWN_BYTES);
             call.connection.reply_memory.raise(&mut memory, bytes).await;
             yield_if_needed().await;
         }

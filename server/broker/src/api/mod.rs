@@ -94,7 +94,7 @@ struct Call<'a> {
     version: i16,
     correlation_id: i32,
     started: Instant,
-    /// Whether the request takes memory that other connections could use.
+    /// Whether the request takes memory that large ones may be waiting for.
     holds_memory: bool,
 }
 
@@ -138,7 +138,7 @@ pub(crate) fn start<'a>(
         version: decoded.header.request_api_version,
         correlation_id: decoded.header.correlation_id,
         started: Instant::now(),
-        holds_memory: memory.is_shared(),
+        holds_memory: memory.is_large(),
     };
     let client_id = decoded.header.client_id.unwrap_or_default();
     dispatch::dispatch(call, client_id, decoded.request, memory)

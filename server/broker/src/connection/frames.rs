@@ -9,13 +9,14 @@ use futures_lite::FutureExt;
 use skidway_protocol::{SIZE_PREFIX_BYTES, frame_size};
 
 use super::{Connection, Hangup, MAX_IN_FLIGHT, STEP_BYTES};
-use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::budget::{Charge, OWN_BYTES};
 use crate::metrics::{Stage, Stages};
 
 /// Small requests arrive several to a read. The rest of a large one is read in place.
 const BUFFER_BYTES: usize = 4096;
 
-/// While memory is plentiful, a frame up to this size gets all of it at once, and is never moved.
+/// A frame up to this size gets all its memory at once, and before its first bytes if that is plentiful.
+/// Were it to grow by steps, many half-read ones could fill the budget and then finish one at a time.
 const TRUSTED_BYTES: usize = 2 << 20;
 
 pub(super) struct Frames<'a> {
@@ -80,8 +81,10 @@ impl<'a> Frames<'a> {
             if arrived == frame.capacity() {
                 let is_trusted =
                     size <= TRUSTED_BYTES && connection.request_memory.has_plenty(size);
-                let capacity =
-                    if is_trusted { size } else { size.min(ALLOWANCE_BYTES.max(2 * arrived)) };
+                let capacity = match arrived {
+                    0 if !is_trusted => size.min(OWN_BYTES),
+                    _ => size.min(TRUSTED_BYTES.max(2 * arrived)),
+                };
                 waits
                     .time(Stage::Queue, connection.request_memory.raise(&mut memory, capacity))
                     .await;

@@ -28,12 +28,13 @@ use skidway_protocol::{
 };
 use skidway_replication::{Hello, HelloError};
 use skidway_security::Peer;
+use skidway_storage::Loan;
 use tokio::sync::{Semaphore, SemaphorePermit, SetOnce, mpsc};
 
 use self::frames::Frames;
 use self::throttle::Throttle;
 use crate::api::{self, Sessions};
-use crate::budget::{Account, Charge};
+use crate::budget::{Account, Charge, OWN_BYTES};
 use crate::core::{Core, billing};
 use crate::error::with_causes;
 use crate::listener::Admission;
@@ -47,6 +48,10 @@ const OVERLAPPING: [ApiKey; 2] = [ApiKey::Produce, ApiKey::OffsetCommit];
 
 /// Requests in flight on one connection. Idempotent producers send five.
 const MAX_IN_FLIGHT: u32 = 128;
+
+/// What the cache gives up for each connection: 16 KiB for its task and buffer, its own bytes each
+/// way, and 16 KiB for the gaps that many connections' short-lived buffers leave in the heap.
+const FOOTPRINT_BYTES: u64 = (32 << 10) + 2 * OWN_BYTES as u64;
 
 /// While others wait for memory, a connection that holds some must move [`STEP_BYTES`] this often.
 const STALL: Duration = Duration::from_secs(3);
@@ -67,6 +72,7 @@ pub(crate) struct Connection {
     /// Of a login by SASL.
     session: RefCell<Option<Session>>,
     request_memory: Account,
+    _footprint: Loan,
     throttle: Throttle,
     socket: Transport,
     /// Dropped after the socket is closed.
@@ -156,6 +162,7 @@ pub(crate) async fn serve(core: Rc<Core>, stream: TcpStream, admission: Admissio
     let connection = Connection {
         request_memory: core.request_memory.account(),
         reply_memory: core.reply_memory.account(),
+        _footprint: core.cache.lend(FOOTPRINT_BYTES),
         core,
         sessions: RefCell::default(),
         peer: RefCell::new(security::stranger(&port, admission.peer).into()),
@@ -169,7 +176,8 @@ pub(crate) async fn serve(core: Rc<Core>, stream: TcpStream, admission: Admissio
         hello: Cell::new(None),
     };
     let peer = connection.admission.peer;
-    let outcome = billing::billed(|| connection.throttle.payer(), connection.run()).await;
+    // Boxed, or `billed` would hold two copies of most of what a connection takes.
+    let outcome = billing::billed(|| connection.throttle.payer(), Box::pin(connection.run())).await;
     if outcome.as_ref().is_err_and(Hangup::is_refusal) {
         connection.socket.linger().or(connection.core.executor.sleep(REFUSAL_LINGER)).await;
     }

@@ -1,10 +1,13 @@
 //! Writes replies in the order of their requests. Those that are ready together share a write.
 
 use std::collections::VecDeque;
+use std::future::pending;
 use std::io::{self, IoSlice};
-use std::time::Instant;
+use std::mem;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
+use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -17,6 +20,9 @@ const MAX_PIECES: usize = 256;
 
 /// The kernel copies all that it takes before it returns, and the core does nothing else meanwhile.
 const MAX_WRITE_BYTES: usize = 256 << 10;
+
+/// A reply is [copied] once its client has taken nothing for this long.
+const LAG: Duration = Duration::from_millis(50);
 
 impl Connection {
     /// Ends when the reader has, and every reply is sent.
@@ -64,14 +70,19 @@ impl Connection {
     }
 
     pub(super) async fn write_all(&self, mut unsent: VecDeque<Bytes>) -> Result<(), Hangup> {
+        let mut is_copied = false;
         while !unsent.is_empty() {
-            self.step(self.write_step(&mut unsent), true).await?;
+            self.step(self.write_step(&mut unsent, &mut is_copied), true).await?;
             yield_if_needed().await;
         }
         Ok(())
     }
 
-    async fn write_step(&self, unsent: &mut VecDeque<Bytes>) -> io::Result<()> {
+    async fn write_step(
+        &self,
+        unsent: &mut VecDeque<Bytes>,
+        is_copied: &mut bool,
+    ) -> io::Result<()> {
         let mut sent = 0;
         while sent < STEP_BYTES && !unsent.is_empty() {
             let mut room = MAX_WRITE_BYTES;
@@ -81,7 +92,19 @@ impl Connection {
                 (len > 0).then(|| IoSlice::new(&piece[..len]))
             });
             let pieces: Vec<_> = pieces.collect();
-            let mut count = self.socket.write(&pieces).await?;
+            let lagging = async {
+                if *is_copied {
+                    pending().await
+                } else {
+                    self.core.executor.sleep(LAG).await
+                }
+                None
+            };
+            let written = async { Some(self.socket.write(&pieces).await) }.or(lagging).await;
+            let Some(mut count) = written.transpose()? else {
+                (*unsent, *is_copied) = (copied(mem::take(unsent)).await, true);
+                continue;
+            };
             sent += count;
             while let Some(piece) = unsent.pop_front_if(|piece| piece.len() <= count) {
                 count -= piece.len();
@@ -90,6 +113,43 @@ impl Connection {
                 piece.advance(count);
             }
         }
-        Ok(())
+        if unsent.is_empty() { self.socket.flush().await } else { Ok(()) }
+    }
+}
+
+/// A piece is a slice of what was read from disk, or of a chunk of the cache. It keeps all of that
+/// in memory, and is charged only for itself.
+async fn copied(pieces: VecDeque<Bytes>) -> VecDeque<Bytes> {
+    let mut left: usize = pieces.iter().map(Bytes::len).sum();
+    let (mut copies, mut copy) = (VecDeque::new(), Vec::with_capacity(left.min(STEP_BYTES)));
+    for mut piece in pieces {
+        while !piece.is_empty() {
+            let count = piece.len().min(STEP_BYTES - copy.len());
+            copy.extend_from_slice(&piece.split_to(count));
+            left -= count;
+            if copy.len() == STEP_BYTES || left == 0 {
+                let next = Vec::with_capacity(left.min(STEP_BYTES));
+                copies.push_back(mem::replace(&mut copy, next).into());
+                yield_if_needed().await;
+            }
+        }
+    }
+    copies
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::block_on;
+
+    #[test]
+    fn a_copy_has_the_same_bytes_and_lets_go_of_their_buffer() {
+        let buffer = Bytes::from_iter((0..=250).cycle().take(4 * STEP_BYTES));
+        let ranges = [0..10, 20..20, 30..3 * STEP_BYTES, 5..STEP_BYTES];
+        let wanted = ranges.clone().map(|range| &buffer[range]).concat();
+        let pieces = ranges.map(|range| buffer.slice(range)).into();
+        let copies = block_on(None, async |_| copied(pieces).await).unwrap();
+        assert!(buffer.is_unique());
+        assert!(Vec::from(copies).concat() == wanted);
     }
 }

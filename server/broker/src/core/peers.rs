@@ -113,8 +113,9 @@ impl Wire for Transport {
     }
 
     async fn write(&self, pieces: &[IoSlice<'_>]) -> io::Result<usize> {
-        let written = Self::write(self, pieces).await;
+        let written = Self::write(self, pieces).await?;
+        self.flush().await?;
         yield_if_needed().await;
-        written
+        Ok(written)
     }
 }

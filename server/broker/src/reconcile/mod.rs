@@ -28,8 +28,8 @@ use crate::node::Node;
 use crate::runtime::yield_if_needed;
 use crate::view::{Place, Slot, View};
 
-/// How many partitions each core opens or deletes at once.
-const AT_ONCE_PER_CORE: usize = 16;
+/// How many partitions each core opens or deletes at once. Each takes dozens of calls in turn.
+const AT_ONCE_PER_CORE: usize = 32;
 
 /// The partitions' directories in one log directory, by name.
 pub(crate) type Listing = BTreeMap<String, Result<Listed, StorageError>>;

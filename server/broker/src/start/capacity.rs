@@ -45,11 +45,17 @@ pub(super) fn cpus(settings: &Settings) -> Result<Vec<usize>, Error> {
     Ok(allowed.cycle().take(settings.cores.unwrap_or_else(usable)).collect())
 }
 
+/// `skidway.memory.bytes`, or its default here.
+pub fn memory_bytes(settings: &Settings) -> Result<u64, Error> {
+    let cores = cpus(settings)?.len() as u64;
+    Ok(settings.memory_bytes.unwrap_or_else(|| default_memory(cores)))
+}
+
 impl Capacity {
     /// Raises the limit on open files as far as it goes.
     pub(super) fn claim(settings: &Settings, cores: usize) -> Result<Self, Error> {
         let (cores, dirs) = (cores as u64, settings.log_dirs.len() as u64);
-        let memory = settings.memory_bytes.unwrap_or_else(|| default_memory(cores)) / cores;
+        let memory = memory_bytes(settings)? / cores;
         let percent = |share: u64| memory / 100 * share;
 
         let hard = getrlimit(Resource::Nofile).maximum;

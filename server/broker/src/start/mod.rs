@@ -23,6 +23,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 pub(crate) use self::capacity::Capacity;
+pub use self::capacity::memory_bytes;
 use self::cores::Waiting;
 use self::log_dirs::LogDirs;
 pub use self::quorum::{ControllerAddresses, run_controller};

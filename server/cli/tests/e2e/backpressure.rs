@@ -8,7 +8,7 @@ use skidway_client::{Error, Topic, request, wire};
 use skidway_harness::Broker;
 
 use crate::fetch::with_partition_max_bytes;
-use crate::rig::{Client, KIB, MIB, MIN_MEMORY_BYTES, batches, setup, start};
+use crate::rig::{Client, KIB, MIB, MIN_MEMORY_BYTES, batches, setup, start, wait_until};
 
 /// The budget, its reserves and what the allocator keeps. Each load asks for more than this.
 const ALLOWED_GROWTH_BYTES: usize = 4 * MIN_MEMORY_BYTES;
@@ -190,7 +190,7 @@ fn large_frames_that_together_exceed_the_budget_all_finish() {
 #[test]
 fn requests_that_wait_for_memory_are_not_decoded_meanwhile() {
     let mut squeeze = Squeeze::begin();
-    // Each fits a connection's own allowance on the wire, and takes over a megabyte decoded.
+    // Each is a small request on the wire, and takes over a megabyte decoded.
     let frame = wire::encode(1, 1, &request::metadata(&[""; 16_000])).unwrap();
     let topic = squeeze.modest.create("large", 1, &[("max.message.bytes", "20000000")]);
     let huge = huge_frame(&topic);
@@ -201,6 +201,18 @@ fn requests_that_wait_for_memory_are_not_decoded_meanwhile() {
     waiting.iter_mut().for_each(|client| client.send_raw(&frame).unwrap());
     waiting.iter_mut().for_each(|client| drop(client.receive_raw().unwrap()));
     squeeze.assert_memory_was_bounded();
+}
+
+#[test]
+fn freed_memory_leaves_a_broker_that_is_over_its_budget() {
+    const BATCH_BYTES: usize = 20 * MIB;
+    let (broker, mut client, _) = one_budget();
+    let topic = client.create("larger", 1, &[("max.message.bytes", "30000000")]);
+    let before = broker.rss_bytes() as usize;
+    // The request and the cache's copy are both freed: that is more than the cache keeps.
+    client.fill(&topic, 0, 1, BATCH_BYTES);
+    assert!(broker.peak_rss_bytes() as usize > before + BATCH_BYTES * 3 / 2);
+    wait_until("it is given back", || (broker.rss_bytes() as usize) < before + BATCH_BYTES * 3 / 2);
 }
 
 /// One core, so one request budget, and a topic that takes batches larger than that.

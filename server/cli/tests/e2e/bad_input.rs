@@ -176,7 +176,7 @@ fn a_batch_that_inflates_past_the_limit_is_too_large_under_every_codec() {
 }
 
 /// A small batch of zstd frames, which hold at least this many bytes between them.
-fn inflating_to(bytes: usize) -> Bytes {
+pub(crate) fn inflating_to(bytes: usize) -> Bytes {
     const FRAME_BYTES: usize = 16 * MIB;
     let frame = Builder::new(Codec::Zstd).record(0, None, Some(&vec![0; FRAME_BYTES])).build();
     batches::with_payload(Codec::Zstd, &frame[HEADER_BYTES..].repeat(bytes.div_ceil(FRAME_BYTES)))

@@ -24,6 +24,7 @@ mod idempotence;
 mod import;
 mod kill;
 mod leader_epochs;
+mod limits;
 mod list_offsets;
 mod live_settings;
 mod log_dirs;

@@ -29,7 +29,7 @@ pub(crate) use self::session::{SessionLimits, Sessions};
 use super::leader_hints::{Leader, LeaderHints};
 use super::scatter::by_topic;
 use super::{Access, Call, Outcome};
-use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::budget::Charge;
 use crate::connection::Answer;
 use crate::metrics::{Stage, Trace, Traffic};
 use crate::view::TopicKey;
@@ -148,7 +148,8 @@ async fn read_within_budget(
     let mut memory = Charge::default();
     loop {
         let spare = account.spare(wanted);
-        let max_bytes = wanted.min(spare.covered().max(memory.covered()).max(ALLOWANCE_BYTES));
+        let max_bytes =
+            wanted.min(spare.covered().max(memory.covered()).max(account.small_spare()));
         let read = Read::gather(call.core, access, session, &reader, max_bytes, watch.take()).await;
         drop(spare);
         let bytes = read.bytes;

@@ -16,13 +16,13 @@ const AUTHORIZER: &str = "org.apache.kafka.metadata.authorizer.StandardAuthorize
 const ANONYMOUS: &str = "User:ANONYMOUS";
 
 /// Everyone may do anything to a resource until it has an ACL.
-fn setup() -> Setup {
+pub(crate) fn setup() -> Setup {
     rig::setup()
         .set("authorizer.class.name", AUTHORIZER)
         .set("allow.everyone.if.no.acl.found", true)
 }
 
-fn allow(operation: Operation, topic: &str) -> Acl {
+pub(crate) fn allow(operation: Operation, topic: &str) -> Acl {
     Acl {
         principal: ANONYMOUS.into(),
         resource_type: ResourceType::Topic,

@@ -4,12 +4,14 @@
 //! 0 magic   8 format version u32   12 body length u32   16 CRC-32C of 0..16 and the body   20 body
 //! ```
 
+use std::io::Read;
 use std::path::Path;
 
 use bytes::{Buf, BufMut};
 
 use crate::{BytePosition, Error, Result, crc};
 
+const VERSION_AT: usize = 8;
 const CRC_AT: usize = 16;
 const BODY_AT: usize = 20;
 
@@ -37,6 +39,23 @@ impl Format {
         decode: impl FnOnce(&mut &[u8]) -> Option<T>,
     ) -> Result<T> {
         self.open_by_version(path, bytes, |body, _| decode(body))
+    }
+
+    /// Reads a body only if its version is newer, since that may be a flipped bit.
+    pub(crate) fn refuse_newer(&self, path: &Path, mut file: impl Read) -> Result<()> {
+        let mut bytes = vec![0; BODY_AT];
+        if file.read_exact(&mut bytes).is_err() {
+            return Ok(());
+        }
+        let mut fields = &bytes[VERSION_AT..];
+        let (version, len) = (fields.get_u32(), fields.get_u32());
+        if version <= self.version || file.take(len.into()).read_to_end(&mut bytes).is_err() {
+            return Ok(());
+        }
+        match self.open(path, &bytes, |_| Some(())) {
+            Err(newer @ Error::NewerFormat { .. }) => Err(newer),
+            _ => Ok(()),
+        }
     }
 
     /// For a format whose body has changed.
@@ -82,6 +101,7 @@ mod tests {
             let mut flipped = sealed.clone();
             flipped[bit / 8] ^= 1 << (bit % 8);
             assert!(matches!(open(&flipped), Err(Error::Damaged { .. })), "bit {bit}");
+            assert!(FORMAT.refuse_newer(Path::new("file"), &flipped[..]).is_ok(), "bit {bit}");
             assert!(matches!(open(&sealed[..bit / 8]), Err(Error::Damaged { .. })));
         }
     }
@@ -90,5 +110,7 @@ mod tests {
     fn a_newer_version_is_told_from_damage() {
         let newer = Format { version: 2, ..FORMAT }.seal(b"anything at all");
         assert!(matches!(open(&newer), Err(Error::NewerFormat { version: 2, .. })));
+        let refused = FORMAT.refuse_newer(Path::new("file"), &newer[..]);
+        assert!(matches!(refused, Err(Error::NewerFormat { version: 2, .. })));
     }
 }

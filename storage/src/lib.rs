@@ -26,6 +26,7 @@ mod settings;
 mod shard;
 pub mod sim;
 mod units;
+mod versions;
 
 pub use cache::{Cache, Loan};
 pub use counts::{Cause, Counts, Reads};
@@ -46,3 +47,4 @@ pub use settings::{
 };
 pub use shard::{Host, Job, Shard, UnsyncedWindow};
 pub use units::{BytePosition, LeaderEpoch, Offset};
+pub use versions::check_versions;

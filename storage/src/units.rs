@@ -14,6 +14,11 @@ pub struct Offset(pub i64);
 impl Offset {
     /// Past the end of every log.
     pub const MAX: Self = Self(i64::MAX);
+
+    /// Whether a log could have it, with room to count on from there.
+    pub(crate) fn is_possible(self) -> bool {
+        (0..i64::MAX - (1 << 40)).contains(&self.0)
+    }
 }
 
 /// Counts a partition's leaders. No two records share both an epoch and an offset.
@@ -25,6 +30,18 @@ pub struct LeaderEpoch(pub i32);
 /// A distance from the start of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BytePosition(pub u64);
+
+impl BytePosition {
+    /// Whether a segment could have it. One ends soon after 2 GiB.
+    pub(crate) fn is_possible(self) -> bool {
+        self.0 < 1 << 36
+    }
+}
+
+/// Whether a count of things that took a write each could have come this far.
+pub(crate) fn is_possible_count(count: u64) -> bool {
+    count < 1 << 62
+}
 
 impl Add<i64> for Offset {
     type Output = Self;

@@ -94,6 +94,7 @@ public final class Clients {
         System.in.transferTo(OutputStream.nullOutputStream());
         isOver = true;
         join(threads);
+        note("over");
         join(start(RACKS, this::drain));
     }
 

@@ -63,7 +63,9 @@ pub(super) enum Event {
         place: Place,
         offset: i64,
     },
-    /// The reader began after the last write, and has reached the end of every partition.
+    /// Every client has stopped, though a request that timed out may yet arrive.
+    Over,
+    /// The reader began after that, and has reached the end of every partition.
     Drained {
         reader: String,
     },

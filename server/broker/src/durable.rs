@@ -4,7 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+/// All that every version of such a file has in common.
+#[derive(Deserialize)]
+pub(crate) struct AnyFormat {
+    pub(crate) format: u32,
+}
 
 /// Makes or replaces `name` in `dir`, atomically and durably.
 pub(crate) fn write_json(dir: &Path, name: &str, value: &impl Serialize) -> io::Result<()> {

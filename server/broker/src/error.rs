@@ -55,7 +55,9 @@ pub enum Error {
     #[error("{path:?} is damaged: {cause}; restore it from a backup")]
     DamagedMarker { path: PathBuf, cause: String },
     #[error("{path:?} has format version {version}; run the release that wrote it, or a later one")]
-    NewerMarker { path: PathBuf, version: u32 },
+    NewerFormat { path: PathBuf, version: u32 },
+    #[error(transparent)]
+    NewerLog(skidway_storage::Error),
     #[error("{dir:?} belongs to node {found}; set node.id to that, or change log.dirs")]
     OtherNode { dir: PathBuf, found: NodeId },
     #[error("{dir:?} and {other:?} belong to different clusters; take one out of log.dirs")]

@@ -122,7 +122,7 @@ impl Directory {
 
         let Versioned { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if format != FORMAT {
-            return Err(StartError::UnknownFormat { dir, found: format, supported: FORMAT });
+            return Err(StartError::UnknownFormat { path, found: format, supported: FORMAT });
         }
         let Identity { node_id, tag, .. } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if node_id != configured {

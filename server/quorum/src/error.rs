@@ -15,10 +15,10 @@ pub enum StartError {
     #[error("another process is using {dir:?}; stop it, or give this node a directory of its own")]
     InUse { dir: PathBuf },
     #[error(
-        "{dir:?} is in metadata format {found}, and this Skidway reads format {supported}; \
+        "{path:?} is in metadata format {found}, and this Skidway reads format {supported}; \
          run the release that wrote it, or a later one"
     )]
-    UnknownFormat { dir: PathBuf, found: u32, supported: u32 },
+    UnknownFormat { path: PathBuf, found: u32, supported: u32 },
     #[error(
         "{dir:?} belongs to node {found}, but node.id is {configured}; set node.id to {found}, \
          or give this node a directory of its own"

@@ -13,12 +13,13 @@ use std::path::Path;
 
 use bytes::{Buf, BufMut, Bytes};
 
-use crate::disk::{BLOCK_BYTES, whole_blocks};
+use crate::disk::{BLOCK_BYTES, into_block, whole_blocks};
 use crate::envelope::Format;
 use crate::partition::Identity;
+use crate::units::is_possible_count;
 use crate::{BytePosition, Offset, Result, crc};
 
-const FORMAT: Format = Format { magic: *b"SKIDJRNL", version: 1 };
+pub(crate) const FORMAT: Format = Format { magic: *b"SKIDJRNL", version: 1 };
 
 pub(super) const FRAME_HEADER_BYTES: usize = 32;
 pub(super) const MAX_FRAME_BYTES: usize = 4 << 20;
@@ -48,8 +49,10 @@ impl Header {
     pub(super) fn decode(path: &Path, block: &[u8]) -> Result<Self> {
         FORMAT.open(path, block, |body| {
             let mut field = || body.try_get_u64().ok();
-            let (generation, capacity) = (field()?, field().filter(|&bytes| bytes > 0)?);
-            Some(Self { generation, capacity, tail: field()?, prepared: field()? })
+            let generation = field()?;
+            let mut blocks = || field().filter(|&it| into_block(it) == 0 && is_possible_count(it));
+            let (capacity, tail, prepared) = (blocks()?, blocks()?, blocks()?);
+            (capacity > 0).then_some(Self { generation, capacity, tail, prepared })
         })
     }
 
@@ -156,6 +159,9 @@ impl Frame {
             let identity = Identity::decode(&mut bytes)?;
             let segment = Offset(bytes.try_get_i64().ok()?);
             let position = BytePosition(bytes.try_get_u64().ok()?);
+            if !segment.is_possible() || !position.is_possible() {
+                return None;
+            }
             let len = bytes.try_get_u32().ok()? as usize;
             let pieces = vec![(len <= bytes.len()).then(|| bytes.split_to(len))?];
             frame.entries.push((identity, Run { segment, position, pieces }));

@@ -15,7 +15,7 @@ use bytes::Bytes;
 use tokio::sync::Mutex;
 
 use self::format::Header;
-pub(crate) use self::format::{Draft, Run};
+pub(crate) use self::format::{Draft, FORMAT, Run};
 pub(crate) use self::reader::Reader;
 use crate::disk::{BLOCK_BYTES, Disk, whole_blocks};
 use crate::files::{Files, Handle};

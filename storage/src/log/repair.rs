@@ -292,6 +292,11 @@ impl<'a> Rewrite<'a> {
         let heeded_before = match &mut self.extent {
             Extent::Damaged => ours.first_dirty,
             Extent::Whole(heeded_before) => {
+                // The other cleans only what has ended. Its copies would hide that a marker was missed here.
+                let open = self.log.state.borrow().summary.active().open.first_offset();
+                if let Some(first) = open.filter(|&first| first < copies.cleaned_before) {
+                    return Err(RepairError::OtherTransactions(first));
+                }
                 *heeded_before = copies.cleaned_before.min(*heeded_before);
                 *heeded_before
             }

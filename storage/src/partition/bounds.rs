@@ -13,6 +13,7 @@ use std::rc::Rc;
 use bytes::{Buf, BufMut};
 
 use super::{PartitionDir, Segment};
+use crate::units::is_possible_count;
 use crate::{Offset, Result, names};
 
 #[derive(Clone, Debug, Default)]
@@ -65,6 +66,15 @@ impl Bounds {
     /// For a [`Scanner`](super::Scanner) of the segment at `base`, which `next` follows.
     pub(crate) fn gaps_until(&self, base: Offset, next: Option<Offset>) -> Option<Offset> {
         (base < self.gaps_before).then(|| next.unwrap_or(self.gaps_before))
+    }
+
+    pub(super) fn is_possible(&self) -> bool {
+        let Self { start, gaps_before, first_dirty, erased_before, deleted_before, .. } = *self;
+        let offsets = [start, gaps_before, first_dirty, erased_before, deleted_before];
+        offsets.into_iter().all(Offset::is_possible)
+            && (self.first_segment.is_possible() || self.is_resetting())
+            && is_possible_count(self.swaps)
+            && self.last_swap.as_ref().is_none_or(|swap| swap.segment.is_possible(swap.end))
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {

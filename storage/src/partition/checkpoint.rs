@@ -11,9 +11,10 @@ use bytes::{Buf, BufMut, Bytes};
 use super::{Bounds, Identity, PartitionDir, Summary};
 use crate::envelope::Format;
 use crate::files::Handle;
+use crate::units::is_possible_count;
 use crate::{BytePosition, Error, Offset, Result, names};
 
-const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 3 };
+pub(crate) const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 3 };
 
 /// Enough for ten million segments.
 const MAX_FILE_BYTES: usize = 1 << 30;
@@ -32,6 +33,7 @@ impl Checkpoint {
         committed: Offset,
         summary: &Summary,
     ) -> Bytes {
+        debug_assert!(summary.is_possible(), "no start would read {summary:?}");
         let mut body = Vec::new();
         body.put_u64(sequence);
         identity.encode(&mut body);
@@ -41,10 +43,11 @@ impl Checkpoint {
     }
 
     fn decode(bytes: &mut &[u8], version: u32) -> Option<(Identity, Self)> {
-        let sequence = bytes.try_get_u64().ok()?;
+        let sequence = bytes.try_get_u64().ok().filter(|&count| is_possible_count(count))?;
         let identity = Identity::decode(bytes)?;
         let committed = Offset(if version < 2 { 0 } else { bytes.try_get_i64().ok()? });
-        Some((identity, Self { sequence, committed, summary: Summary::decode(bytes, version)? }))
+        let summary = Summary::decode(bytes, version).filter(Summary::is_possible)?;
+        Some((identity, Self { sequence, committed, summary }))
     }
 }
 

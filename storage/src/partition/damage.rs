@@ -48,6 +48,11 @@ impl Damage {
         self.0.iter().map(clip).filter(|part| !part.is_empty())
     }
 
+    pub(super) fn is_possible(&self) -> bool {
+        let edges = self.0.iter().flat_map(|known| [known.start, known.end]);
+        edges.clone().is_sorted() && edges.into_iter().all(Offset::is_possible)
+    }
+
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         out.put_u32(self.0.len() as u32);
         for known in &self.0 {

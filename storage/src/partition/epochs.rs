@@ -75,6 +75,11 @@ impl Epochs {
         (epoch, later.first().map_or(end, |&(_, start)| start.min(end)))
     }
 
+    pub(super) fn is_possible(&self) -> bool {
+        self.0.is_sorted_by(|earlier, later| earlier.0 < later.0 && earlier.1 <= later.1)
+            && self.0.iter().all(|(_, start)| start.is_possible())
+    }
+
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         out.put_u32(self.0.len() as u32);
         for (epoch, start) in &self.0 {

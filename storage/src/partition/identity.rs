@@ -13,7 +13,7 @@ use super::{Bounds, PartitionDir};
 use crate::envelope::Format;
 use crate::{BytePosition, Result, names};
 
-const FORMAT: Format = Format { magic: *b"SKIDPART", version: 3 };
+pub(crate) const FORMAT: Format = Format { magic: *b"SKIDPART", version: 3 };
 
 /// The last swap's segment lists its open transactions, and this is room for ten million.
 const MAX_FILE_BYTES: usize = 256 << 20;
@@ -48,7 +48,7 @@ impl Identity {
 }
 
 fn decode_file(body: &mut &[u8], version: u32) -> Option<(Identity, Bounds)> {
-    Identity::decode(body).zip(Bounds::decode(body, version))
+    Identity::decode(body).zip(Bounds::decode(body, version).filter(Bounds::is_possible))
 }
 
 impl PartitionDir {
@@ -71,6 +71,7 @@ impl PartitionDir {
         identity: Identity,
         bounds: &Bounds,
     ) -> Result<()> {
+        debug_assert!(bounds.is_possible(), "no start would read {bounds:?}");
         let mut body = Vec::new();
         identity.encode(&mut body);
         bounds.encode(&mut body);

@@ -21,11 +21,11 @@ use std::rc::Rc;
 
 pub use self::aborts::Aborted;
 pub(crate) use self::bounds::{Bounds, Swap};
-pub(crate) use self::checkpoint::Checkpoint;
+pub(crate) use self::checkpoint::{Checkpoint, FORMAT as CHECKPOINT_FORMAT};
 pub(crate) use self::damage::Damage;
 pub use self::heritage::Heritage;
-pub(crate) use self::identity::Identity;
 pub use self::identity::PartitionId;
+pub(crate) use self::identity::{FORMAT as IDENTITY_FORMAT, Identity};
 pub(crate) use self::index::{IndexKind, floor_position, last_offset_before, last_rise_before};
 pub(crate) use self::recover::{Recovered, Recovery};
 pub(crate) use self::scan::{Expect, Scanner};

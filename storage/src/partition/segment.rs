@@ -198,6 +198,17 @@ impl Segment {
         }
     }
 
+    /// `end` is the offset after it.
+    pub(super) fn is_possible(&self, end: Offset) -> bool {
+        let within = self.base..=end;
+        self.base.is_possible()
+            && end.is_possible()
+            && self.size.is_possible()
+            && self.last_indexed_position <= self.size
+            && within.contains(&self.offset_of_max)
+            && self.open.iter().all(|(_, open)| open.first_offset.is_possible())
+    }
+
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         out.put_i64(self.base.0);
         out.put_u64(self.size.0);

@@ -15,6 +15,7 @@ use super::transactions::Unsettled;
 use super::{Bounds, Damage, Open, Segment, TRANSACTIONS_SINCE};
 use crate::batch::{Header, Marker};
 use crate::producers::Producers;
+use crate::units::is_possible_count;
 use crate::{BytePosition, LogSettings, Offset};
 
 /// How much a rewound summary leaves to be read again, at least.
@@ -212,6 +213,15 @@ impl Summary {
 
     fn place_of(&self, offset: Offset) -> usize {
         self.segments.partition_point(|segment| segment.base <= offset).saturating_sub(1)
+    }
+
+    /// Whether batches could have built it. Its arithmetic relies on that.
+    pub(super) fn is_possible(&self) -> bool {
+        let ends = self.segments[1..].iter().map(|next| next.base).chain([self.end]);
+        self.segments.iter().zip(ends).all(|(segment, end)| segment.is_possible(end))
+            && is_possible_count(self.swaps)
+            && self.epochs.is_possible()
+            && self.damage.is_possible()
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {

@@ -8,6 +8,7 @@ mod damage;
 mod faults;
 mod follower;
 mod full;
+mod impossible;
 mod journal;
 mod ledger;
 mod lifecycle;

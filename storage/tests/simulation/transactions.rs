@@ -193,6 +193,26 @@ fn a_repair_does_not_hide_that_recovery_has_missed_a_marker() {
 }
 
 #[test]
+fn nor_does_one_from_a_replica_that_has_erased_that_marker() {
+    let mut single = Single::new(1, |_| ());
+    single.send(7, "a=1");
+    single.end(7, COMMIT);
+    single.write(&["a=2", "gone"]);
+    let mut other = Single::new(1, |_| ());
+    other.follow(&mut single);
+    // A producer's last marker would stay as an empty batch.
+    other.send(7, "b=1");
+    other.end(7, COMMIT);
+    other.compact(THOROUGH, HOUR);
+    single.stop();
+    single.remove_checkpoints();
+    single.edit(&segment(0, "log"), |bytes| bytes[140] ^= 1);
+    single.start().unwrap();
+    assert!(matches!(single.repair(other.source()), Err(RepairError::OtherTransactions(_))));
+    assert!(single.log().was_damaged());
+}
+
+#[test]
 fn compaction_drops_aborted_records_and_stops_at_an_open_transaction_through_any_crash() {
     for calls in 0.. {
         let mut single = Single::new(calls, segment_for_each_batch);

@@ -50,11 +50,11 @@ impl Reader {
         self.pass(at_ms, place, start, true)
     }
 
-    /// Whatever lies beyond the end, it has missed.
-    pub(super) fn drain(&mut self, at_ms: u64) {
+    /// Whatever it has yet to get before these ends, it has missed.
+    pub(super) fn drain(&mut self, at_ms: u64, ends: &HashMap<Place, i64>) {
         self.is_drained = true;
-        for place in Place::all() {
-            self.pass(at_ms, place, i64::MAX, false);
+        for (&place, &end) in ends {
+            self.pass(at_ms, place, end, false);
         }
     }
 
@@ -66,13 +66,14 @@ impl Reader {
         from <= to
     }
 
-    /// `last` is the greatest offset of any record that may have replaced it.
-    fn judge(&self, gap: &Gap, offset: i64, write: &Write, last: i64) -> Verdict {
+    /// `rivals` are the records of its key that may replace others.
+    fn judge(&self, gap: &Gap, write: &Write, rivals: &[&Write]) -> Verdict {
+        let replaces = |it: &&Write| it.offset > write.offset && it.sent_at_ms <= gap.passed_at_ms;
         let Record { place, key, is_tombstone } = write.record;
         let age_ms = gap.passed_at_ms.saturating_sub(write.sent_at_ms);
         match place.0 {
             Topic::Expiring if gap.is_announced && age_ms >= RETENTION_MS => Verdict::Expired,
-            Topic::Compacted if offset < last => Verdict::Compacted,
+            Topic::Compacted if rivals.iter().any(replaces) => Verdict::Compacted,
             Topic::Compacted if is_tombstone && age_ms >= TOMBSTONE_RETENTION_MS => {
                 // Only a slow reader may get a value and miss its tombstone, as may one that a fault
                 // sends to another replica.
@@ -88,17 +89,14 @@ impl Reader {
 }
 
 pub(super) fn judge(checker: &Checker, findings: &mut Findings) {
-    let mut last_of_key = HashMap::new();
+    let mut rivals = HashMap::<_, Vec<_>>::new();
     for (id, write) in &checker.writes {
         let (op, Record { place, key, is_tombstone }) = (&checker.ops[&write.op], write.record);
         // A tombstone may do its work and go before anyone has seen it.
         let may_replace =
             op.is_committed() || (is_tombstone && op.outcome != Some(Outcome::Failed));
         match write.offset {
-            Some(offset) if may_replace => {
-                let last = last_of_key.entry((place, key)).or_insert(offset);
-                *last = offset.max(*last);
-            }
+            Some(_) if may_replace => rivals.entry((place, key)).or_default().push(write),
             None if op.is_committed() && place.0 == Topic::Kept => findings
                 .flag(Anomaly::Lost, format!("record {id} got no offset, and nobody read it")),
             _ => {}
@@ -113,7 +111,8 @@ pub(super) fn judge(checker: &Checker, findings: &mut Findings) {
                 if !op.is_committed() {
                     continue;
                 }
-                match reader.judge(gap, offset, write, last_of_key[&(place, write.record.key)]) {
+                let rivals = rivals.get(&(place, write.record.key)).map_or(&[][..], Vec::as_slice);
+                match reader.judge(gap, write, rivals) {
                     Verdict::Expired => findings.expired += 1,
                     Verdict::Compacted => findings.compacted += 1,
                     Verdict::Wrong(anomaly) => {

@@ -54,6 +54,8 @@ pub(super) struct Checker {
     /// Which record is at each offset, by the first that said so.
     log: BTreeMap<(Place, i64), u64>,
     last_acked: HashMap<Place, i64>,
+    /// The offset after each partition's last known record, when the clients stopped.
+    ends: HashMap<Place, i64>,
     writers: HashMap<String, Writer>,
     readers: BTreeMap<String, Reader>,
 }
@@ -157,7 +159,10 @@ impl Checker {
                     self.findings.flag(Anomaly::Reordered, example);
                 }
             }
-            Event::Drained { reader } => self.readers.entry(reader).or_default().drain(at_ms),
+            Event::Over => self.ends = self.log.keys().map(|&(it, last)| (it, last + 1)).collect(),
+            Event::Drained { reader } => {
+                self.readers.entry(reader).or_default().drain(at_ms, &self.ends);
+            }
             Event::Fault { fault, .. } => *self.findings.faults.entry(fault).or_default() += 1,
             Event::Exit { is_disk_full: true, .. } => self.findings.full_disk_exits += 1,
             Event::Exit { last_words, .. } => self.findings.flag(Anomaly::Crashed, last_words),

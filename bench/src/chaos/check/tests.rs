@@ -69,7 +69,7 @@ impl Story {
     /// Reader `a` gets the story's first record, and reaches every end.
     fn drain(self) -> Self {
         let first = Record { place: Place(Topic::Kept, 1), ..KEPT };
-        self.read('a', 1, 0, first).then(Event::Drained { reader: "a".into() })
+        self.then(Event::Over).read('a', 1, 0, first).then(Event::Drained { reader: "a".into() })
     }
 
     fn findings(self) -> Findings {
@@ -108,7 +108,8 @@ fn a_record_whose_outcome_is_unknown_may_be_absent_until_somebody_reads_it() {
     let unknown = story().send(2, 2, KEPT).end(2, Unknown);
     unknown.clone().drain().has(&[]);
     unknown.clone().read('a', 2, 0, KEPT).drain().has(&[]);
-    unknown.read('b', 2, 0, KEPT).drain().has(&[Lost]);
+    unknown.clone().read('b', 2, 0, KEPT).drain().has(&[Lost]);
+    unknown.drain().read('b', 2, 0, KEPT).has(&[]);
 }
 
 #[test]
@@ -171,6 +172,8 @@ fn compaction_excuses_only_what_a_committed_record_replaced() {
 
     let other = Record { key: 8, ..COMPACTED };
     first.clone().write(3, 1, other).read('a', 3, 1, other).has(&[Lost]);
+    let skipped = first.clone().write(3, 1, other).read('a', 3, 1, other);
+    skipped.after(1).write(4, 2, COMPACTED).has(&[Lost]);
     first.clone().send(3, 3, COMPACTED).ack(3, 1).end(3, Unknown).drain().has(&[Lost]);
     first.clone().send(3, 3, TOMBSTONE).ack(3, 1).end(3, Failed).drain().has(&[Lost]);
     first.send(3, 3, TOMBSTONE).ack(3, 1).end(3, Unknown).drain().has(&[]);

@@ -21,7 +21,7 @@ use tokio::sync::{oneshot, watch};
 pub(crate) use self::moves::MoveOrder;
 use self::open::Creation;
 use self::reports::Reports;
-pub(crate) use self::runs::{boot_id, take_run};
+pub(crate) use self::runs::{boot_id, check_run_version, take_run};
 use crate::Error;
 use crate::core::ReplicaSettings;
 use crate::node::Node;

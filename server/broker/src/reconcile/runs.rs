@@ -9,7 +9,8 @@ use skidway_replication::Run;
 use skidway_storage::Error as StorageError;
 
 use super::Reconciler;
-use crate::{Error, durable};
+use crate::Error;
+use crate::durable::{self, AnyFormat};
 
 const FORMAT: u32 = 1;
 const NAME: &str = "run.json";
@@ -22,6 +23,16 @@ struct Stored {
 
 pub(crate) fn boot_id() -> Option<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned())
+}
+
+pub(crate) fn check_run_version(dir: &Path) -> Result<(), Error> {
+    let path = dir.join(NAME);
+    match serde_json::from_slice(&fs::read(&path).unwrap_or_default()) {
+        Ok(AnyFormat { format: version }) if version > FORMAT => {
+            Err(Error::NewerFormat { path, version })
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Reads the last run, and removes it durably. One that cannot be read merely proves nothing.

@@ -2,7 +2,7 @@
 //!
 //! | Found | Action |
 //! |---|---|
-//! | Kafka's, another node's or cluster's, in use, half imported, or without O_DIRECT | Refuse to start |
+//! | Kafka's, another node's or cluster's, in use, half imported, of a newer format, or without O_DIRECT | Refuse to start |
 //! | Unreadable or unwritable | Offline |
 //! | No marker, where another's marker remembers one | Offline and untouched: a disk is not mounted |
 //! | No marker otherwise | New |
@@ -40,6 +40,7 @@ impl LogDirs {
     pub(super) fn open(paths: &[PathBuf], node: NodeId) -> Result<Self, Error> {
         super::importing::check_finished(paths)?;
         let dirs = Self::open_unfinished(paths, node)?;
+        dirs.online().flatten().try_for_each(super::versions::check)?;
         // An import could have begun, and died, before they were locked.
         super::importing::check_finished(paths).map(|()| dirs)
     }

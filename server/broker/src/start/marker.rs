@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use skidway_cluster::{ClusterId, NodeId};
 use uuid::Uuid;
 
-use crate::{Error, durable};
+use crate::Error;
+use crate::durable::{self, AnyFormat};
 
 const FORMAT: u32 = 1;
 const NAME: &str = "directory.json";
@@ -21,11 +22,6 @@ pub(super) struct Marker {
     pub(super) id: Uuid,
     /// Where each of the node's directories was last seen. This tells a missing disk from a new one.
     pub(super) directories: BTreeMap<Uuid, String>,
-}
-
-#[derive(Deserialize)]
-struct AnyFormat {
-    format: u32,
 }
 
 impl Marker {
@@ -56,7 +52,7 @@ impl Marker {
         };
         match serde_json::from_slice::<AnyFormat>(&bytes).map_err(damaged)?.format {
             ..=FORMAT => serde_json::from_slice(&bytes).map(Some).map_err(damaged),
-            version => Err(Error::NewerMarker { path, version }),
+            version => Err(Error::NewerFormat { path, version }),
         }
     }
 

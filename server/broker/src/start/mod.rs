@@ -8,6 +8,7 @@ mod log_dirs;
 mod marker;
 mod quorum;
 mod recover;
+mod versions;
 
 use std::net::SocketAddr;
 use std::pin::pin;

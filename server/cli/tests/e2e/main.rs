@@ -18,6 +18,7 @@ mod dev;
 mod doctor;
 mod fetch;
 mod fetch_sessions;
+mod fixture;
 mod flush;
 mod groups;
 mod idempotence;

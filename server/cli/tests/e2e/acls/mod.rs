@@ -39,7 +39,7 @@ fn deny(operation: Operation, topic: &str) -> Acl {
 }
 
 #[track_caller]
-fn create(client: &mut Client, acls: &[Acl]) {
+pub(crate) fn create(client: &mut Client, acls: &[Acl]) {
     let request = CreateAclsRequest::default().with_creations(acls.iter().map(creation).collect());
     for result in client.ask(&request).results {
         assert_eq!(outcome(result.error_code), Ok(()), "{:?}", result.error_message);

@@ -78,3 +78,14 @@ fn sources_and_settings_that_do_not_suit_are_refused_with_the_cause() {
     import(&[&other], &node).fails(&["ZooKeeper", "MirrorMaker 2"]);
     assert!(!node.log_dir().exists());
 }
+
+#[test]
+fn a_ledger_of_a_newer_version_is_refused_by_name_and_left_alone() {
+    let (node, kafka) = pair();
+    fs::create_dir_all(node.log_dir()).unwrap();
+    fs::write(node.log_dir().join("import.jsonl"), "{\"format\":99}\n").unwrap();
+    let before = files::fingerprint(&node.log_dir());
+    import(&[&kafka], &node).fails(&["import.jsonl\" has format version 99"]);
+    assert_mentions(&node.refusal(), &["part of an import"]);
+    assert_eq!(files::fingerprint(&node.log_dir()), before);
+}

@@ -20,7 +20,12 @@ use crate::rig::{Client, newest, outcome};
 const BURST_SECONDS: f64 = 10.0;
 
 /// No name is the default, and no value removes the quota.
-fn set_quota(admin: &mut Client, (kind, name): (&str, Option<&str>), key: &str, to: Option<f64>) {
+pub(crate) fn set_quota(
+    admin: &mut Client,
+    (kind, name): (&str, Option<&str>),
+    key: &str,
+    to: Option<f64>,
+) {
     let text = |text: &str| text.to_owned().into();
     let entity =
         EntityData::default().with_entity_type(text(kind)).with_entity_name(name.map(text));

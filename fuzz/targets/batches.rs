@@ -1,0 +1,2 @@
+#![cfg_attr(fuzzing, no_main)]
+skidway_fuzz::entry_point!(skidway_fuzz::batches);

@@ -17,6 +17,10 @@ const PURGE_DELAY_MS: c_long = 15_000;
 /// Its smallest page. By default it gives back only whole huge pages.
 const LEAST_PURGE_KIB: c_long = 64;
 
+/// A full cache and the program come to about the budget. Purging there would cost a busy broker its
+/// huge pages, for nothing.
+const TOLERATED_PERCENT: u64 = 108;
+
 /// No broker fills its whole budget faster than this.
 const QUICKEST_FILL: Duration = Duration::from_millis(250);
 const SHORTEST_REST: Duration = Duration::from_millis(20);
@@ -31,28 +35,29 @@ pub(crate) fn keep_freed_memory() {
     unsafe { sys::mi_option_set_default(sys::mi_option_purge_delay, PURGE_DELAY_MS) };
 }
 
-/// Starts a thread that has freed memory given back whenever more than `budget_bytes` is resident.
+/// Starts a thread that has freed memory given back whenever clearly more than `budget_bytes` is resident.
 pub(crate) fn hold_to(budget_bytes: u64) {
+    let limit_bytes = budget_bytes / 100 * TOLERATED_PERCENT;
     let warn = |error| tracing::warn!(%error, "freed memory may stay resident past the budget");
     let watcher = thread::Builder::new().name("memory".into());
-    watcher.spawn(move || watch(budget_bytes).unwrap_or_else(warn)).map_or_else(warn, drop);
+    watcher.spawn(move || watch(limit_bytes).unwrap_or_else(warn)).map_or_else(warn, drop);
 }
 
-fn watch(budget_bytes: u64) -> io::Result<()> {
+fn watch(limit_bytes: u64) -> io::Result<()> {
     let (mut last, mut was_tight) = (Purge { at: Instant::now(), left_bytes: 0 }, false);
     loop {
         let mut resident = resident_bytes()?;
-        if resident > budget_bytes && last.is_outdated(resident, budget_bytes, Instant::now()) {
+        if resident > limit_bytes && last.is_outdated(resident, limit_bytes, Instant::now()) {
             purge();
             resident = resident_bytes()?;
             last = Purge { at: Instant::now(), left_bytes: resident };
         }
         // A huge page is resident whole, however little of it is used.
-        let is_tight = resident > if was_tight { budget_bytes / 4 * 3 } else { budget_bytes };
+        let is_tight = resident > if was_tight { limit_bytes / 4 * 3 } else { limit_bytes };
         if mem::replace(&mut was_tight, is_tight) != is_tight {
             disable_transparent_huge_pages(is_tight).ok();
         }
-        let unused = budget_bytes.saturating_sub(resident) as f64 / budget_bytes as f64;
+        let unused = limit_bytes.saturating_sub(resident) as f64 / limit_bytes as f64;
         thread::sleep(QUICKEST_FILL.mul_f64(unused).max(SHORTEST_REST));
     }
 }
@@ -66,8 +71,8 @@ struct Purge {
 impl Purge {
     /// Groups and the like may keep a broker over its budget for good. A purge at every look would
     /// then take from the cache each page that it is about to reuse.
-    fn is_outdated(&self, resident_bytes: u64, budget_bytes: u64, now: Instant) -> bool {
-        let step = (budget_bytes / 32).max(LEAST_STEP_BYTES);
+    fn is_outdated(&self, resident_bytes: u64, limit_bytes: u64, now: Instant) -> bool {
+        let step = (limit_bytes / 32).max(LEAST_STEP_BYTES);
         resident_bytes >= self.left_bytes + step || now >= self.at + PURGE_EVERY
     }
 }

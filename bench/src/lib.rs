@@ -37,6 +37,7 @@ mod tls;
 pub mod topic;
 pub mod transactions;
 pub mod wait;
+mod wall_clock;
 pub mod workload;
 
 pub use broker::{Broker, Launch};

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -21,6 +21,7 @@ use crate::report::{Cell, Samples, Table};
 use crate::results::{Mode, Outcome};
 use crate::rig::{self, Rig, Subject};
 use crate::threads::join;
+use crate::wall_clock::now_ms;
 use crate::workload::Workload;
 use crate::{Launch, Tenant, topic, wait};
 
@@ -123,7 +124,7 @@ impl Greedy {
         let address = subject.broker().address();
         let broker = &mut Connection::connect(address)?;
         let topic = topic::create(broker, GREEDY, PARTITIONS, rig::durability(mode).as_slice())?;
-        let now_ms = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as i64;
+        let now_ms = now_ms()?;
         let batch = Builder::new(Codec::None).record(now_ms, None, Some(&[0; VALUE_BYTES])).build();
         for partition in (0..PARTITIONS).cycle().take(PARTITIONS as usize * STOCKED_BATCHES) {
             topic::append(broker, &topic, partition, batch.clone())?;

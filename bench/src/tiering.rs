@@ -4,7 +4,7 @@
 //! and after its upload. Then it is released, and read once by a consumer and once straight from the store.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::{ByteSize, MIB};
@@ -20,6 +20,7 @@ use crate::process::on_cpu;
 use crate::report::{Cell, Samples, Table};
 use crate::results::Mode;
 use crate::rig::{self, Rig, Subject};
+use crate::wall_clock::now_ms;
 use crate::workload::Workload;
 use crate::{Seaweed, topic, wait};
 
@@ -135,10 +136,9 @@ impl Stock {
     fn fill(subject: &Subject, size: ByteSize) -> Result<Self> {
         let mut broker = Connection::connect(subject.broker().address())?;
         let topic = topic::create(&mut broker, STOCK, 1, &STOCK_SETTINGS)?;
-        let (mut value, now_ms) =
-            (vec![0; VALUE_BYTES], SystemTime::UNIX_EPOCH.elapsed()?.as_millis());
+        let mut value = vec![0; VALUE_BYTES];
         fastrand::fill(&mut value);
-        let batch = Builder::new(Codec::None).record(now_ms as i64, None, Some(&value)).build();
+        let batch = Builder::new(Codec::None).record(now_ms()?, None, Some(&value)).build();
         let records = size.0.div_ceil(VALUE_BYTES as u64) as i64;
         (0..records).try_for_each(|_| topic::append(&mut broker, &topic, 0, batch.clone()))?;
         Ok(Self { broker, topic, records })

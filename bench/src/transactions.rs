@@ -4,7 +4,7 @@
 //! few partitions, and then ends the transaction. The next begins at once, under KIP-890's protocol.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
@@ -20,6 +20,7 @@ use crate::report::{Cell, Samples, Table};
 use crate::results::Mode;
 use crate::rig::rivals::{self, Contender, KAFKA_TUNED, Rivals};
 use crate::rig::{self, Rig, Subject};
+use crate::wall_clock::now_ms;
 use crate::{topic, wait};
 
 const SECTION: &str = "transactions";
@@ -91,7 +92,7 @@ fn produce(subject: &Subject, topic: &Topic, index: u32, laps: &mut Laps<'_>) ->
         Ok((given.error_code == 0).then_some((given.producer_id, given.producer_epoch)))
     })?;
     let commit = |_| {
-        let now_ms = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as i64;
+        let now_ms = now_ms()?;
         let batch =
             Builder::new(Codec::None).producer(it.producer_id.0, it.epoch, 0).transactional();
         let batch = batch.record(now_ms, None, Some(&VALUE)).build();

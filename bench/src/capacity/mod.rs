@@ -21,7 +21,3 @@ fn limit_open_files() -> Result<()> {
 fn mib(bytes: u64) -> f64 {
     bytes as f64 / MIB as f64
 }
-
-fn now_ms() -> Result<i64> {
-    Ok(std::time::SystemTime::UNIX_EPOCH.elapsed()?.as_millis().try_into()?)
-}

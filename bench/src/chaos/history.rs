@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::faults::Fault;
 use super::topics::Place;
+use crate::wall_clock::now_ms;
 
 #[derive(Debug, Deserialize, Serialize)]
 pub(super) struct Line {
@@ -117,7 +117,7 @@ impl History {
     }
 
     pub(super) fn note(&mut self, event: Event) -> Result<()> {
-        let at_ms = SystemTime::UNIX_EPOCH.elapsed()?.as_millis().try_into()?;
+        let at_ms = now_ms()?.cast_unsigned();
         let line = serde_json::to_string(&Line { at_ms, event })? + "\n";
         Ok(self.end.write_all(line.as_bytes())?)
     }

@@ -4,7 +4,6 @@
 //! A record that waits is only its key and its time. Its bytes are made when it is sent.
 
 use std::collections::VecDeque;
-use std::time::SystemTime;
 
 use anyhow::Result;
 use skidway_client::request;
@@ -13,6 +12,7 @@ use super::clock::{Micros, NEVER, micros};
 use super::link::Link;
 use super::record::{Payloads, Stamp};
 use super::{Latest, Run};
+use crate::wall_clock::now_ms;
 use crate::workload::Cleanup;
 
 pub(super) struct Producer<'a> {
@@ -142,7 +142,7 @@ impl<'a> Producer<'a> {
     fn send_on(&mut self, lane: usize, now: Micros, payloads: &mut Payloads) -> Result<usize> {
         let Run { workload, sizes, topic, .. } = self.run;
         let lane = &mut self.lanes[lane];
-        let timestamp_ms = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as i64;
+        let timestamp_ms = now_ms()?;
         let (mut batches, mut dues) = (Vec::new(), Vec::new());
         for _ in 0..lane.ready.len() {
             let partition = lane.ready[0];

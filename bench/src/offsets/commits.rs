@@ -4,7 +4,7 @@
 //! the last is answered. The two kinds take turns on one broker.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
@@ -19,6 +19,7 @@ use crate::results::Mode;
 use crate::rig::rivals::{self, Contender, KAFKA_TUNED, Rivals};
 use crate::rig::{self, Rig, Subject};
 use crate::topic;
+use crate::wall_clock::now_ms;
 
 const SECTION: &str = "commits";
 /// As many as `__consumer_offsets` has.
@@ -130,7 +131,7 @@ impl Trial<'_> {
                 self.groups.commit(broker, index, partition..partition + 1, number as i64)
             }
             Kind::Produce => {
-                let now_ms = SystemTime::UNIX_EPOCH.elapsed()?.as_millis() as i64;
+                let now_ms = now_ms()?;
                 let batch = Builder::new(Codec::None).record(now_ms, Some(&key), Some(&value));
                 topic::append(broker, &self.groups.topic, partition, batch.build())
             }

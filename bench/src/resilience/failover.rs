@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, value_parser};
@@ -19,6 +19,7 @@ use crate::options::Page;
 use crate::report::{Samples, Table};
 use crate::rig::rivals::{self, Rivals};
 use crate::rig::{self, Rig, Subject};
+use crate::wall_clock::now_ms;
 use crate::{Jvm, Kafka, Process, wait};
 
 const SECTION: &str = "failover";
@@ -107,7 +108,7 @@ fn kill_each(subject: &mut Subject, producer: &mut Process) -> Result<Vec<Episod
     let mut episodes = Vec::new();
     for node in (first..first + NODES).map(|node| node % NODES) {
         let event = usize::from(node != controller(subject)?);
-        let killed = now_ms()?;
+        let killed = now_ms()?.cast_unsigned();
         subject.nodes[node].crash()?;
         let recovered = await_writes(producer)?;
         subject.nodes[node].restart()?;
@@ -120,7 +121,7 @@ fn kill_each(subject: &mut Subject, producer: &mut Process) -> Result<Vec<Episod
 /// Gives a time by which every partition has taken writes that were sent after the call.
 fn await_writes(producer: &mut Process) -> Result<u64> {
     // Answers may be on their way from a node that has just gone.
-    let since = now_ms()? + 1000;
+    let since = now_ms()?.cast_unsigned() + 1000;
     wait::until("writes to every partition", PATIENCE, || {
         // Reading all of its output again takes time from the producer.
         wait::pause(Duration::from_secs(2))?;
@@ -128,9 +129,5 @@ fn await_writes(producer: &mut Process) -> Result<u64> {
         let taking = Acks::parse(&producer.stdout()?)?.partitions_after(since);
         Ok((taking == PARTITIONS as usize).then_some(()))
     })?;
-    now_ms()
-}
-
-fn now_ms() -> Result<u64> {
-    Ok(SystemTime::UNIX_EPOCH.elapsed()?.as_millis().try_into()?)
+    now_ms().map(i64::cast_unsigned)
 }

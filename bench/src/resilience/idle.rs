@@ -14,6 +14,7 @@ use crate::report::{Samples, Table, grouped};
 use crate::rig::rivals::{self, Rivals};
 use crate::rig::{self, Rig, Subject};
 use crate::wait;
+use crate::wall_clock::now_ms;
 
 const SECTION: &str = "idle";
 const TOPIC_PARTITIONS: i32 = 100;
@@ -66,8 +67,7 @@ impl Options {
     /// Puts a record in every partition, so that each has been used.
     fn fill(&self, subject: &Subject) -> Result<()> {
         let mut cluster = connect(subject)?;
-        let now_ms = std::time::SystemTime::UNIX_EPOCH.elapsed()?.as_millis().try_into()?;
-        let batch = Builder::new(Codec::None).record(now_ms, None, Some(b"idle")).build();
+        let batch = Builder::new(Codec::None).record(now_ms()?, None, Some(b"idle")).build();
         for name in (0..self.topics).map(|number| format!("idle-{number}")) {
             create_topic(subject, &name, TOPIC_PARTITIONS)?;
             let partitions = cluster.topic(&name)?.each_partition();

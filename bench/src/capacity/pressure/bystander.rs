@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use skidway_client::{Connection, Topic, request};
 use skidway_storage::batch::{Builder, Codec, HEADER_BYTES};
 
-use crate::capacity::now_ms;
 use crate::report::Samples;
+use crate::wall_clock::now_ms;
 use crate::{topic, wait};
 
 /// Kafka's clients give a request this long.

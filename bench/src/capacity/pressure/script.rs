@@ -7,8 +7,8 @@ use kafka_protocol::messages::FetchRequest;
 use skidway_client::{Connection, Pending, Topic, request, wire};
 use skidway_storage::batch::{self, Builder, Codec};
 
-use crate::capacity::now_ms;
 use crate::topic;
+use crate::wall_clock::now_ms;
 
 const FLOOD_PARTITIONS: usize = 64;
 const FLOOD_REQUEST_BYTES: usize = 1 << 20;

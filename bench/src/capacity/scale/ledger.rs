@@ -15,8 +15,8 @@ use skidway_client::{Connection, Pending, Topic, request};
 use skidway_storage::batch::{self, Builder, Codec};
 
 use crate::broker::PATIENCE;
-use crate::capacity::now_ms;
 use crate::threads::join;
+use crate::wall_clock::now_ms;
 use crate::{topic, wait};
 
 pub(super) const TOPIC_PARTITIONS: usize = 100;

@@ -76,7 +76,7 @@ fn start() -> (Broker, Client, Topic) {
     (broker, client, topic)
 }
 
-fn describe(client: &mut Client) -> DescribedGroup {
+pub(crate) fn describe(client: &mut Client) -> DescribedGroup {
     let request = ConsumerGroupDescribeRequest::default().with_group_ids(vec![GroupId("g".into())]);
     client.ask(&request).groups.remove(0)
 }

@@ -12,10 +12,10 @@ use crate::fetch::until_woken;
 use crate::rig::batches::{assert_same, fetched};
 use crate::rig::{Client, newest, outcome, setup, start};
 
-const OPENING_EPOCH: i32 = 0;
+pub(crate) const OPENING_EPOCH: i32 = 0;
 const CLOSING_EPOCH: i32 = -1;
 
-struct Session {
+pub(crate) struct Session {
     topic: Topic,
     id: i32,
     epoch: i32,
@@ -23,7 +23,7 @@ struct Session {
 
 impl Session {
     /// Opens a session at offset 0 of the first `partitions`.
-    fn open(client: &mut Client, version: i16, topic: &Topic, partitions: i32) -> Self {
+    pub(crate) fn open(client: &mut Client, version: i16, topic: &Topic, partitions: i32) -> Self {
         let request = request::fetch(topic, (0..partitions).map(|partition| (partition, 0)));
         let response = client.call(version, &request.with_session_epoch(OPENING_EPOCH)).unwrap();
         let id = response.session_id;
@@ -33,7 +33,7 @@ impl Session {
     }
 
     /// The next request, which adds or moves these partitions.
-    fn next(&mut self, moved: &[(i32, i64)]) -> FetchRequest {
+    pub(crate) fn next(&mut self, moved: &[(i32, i64)]) -> FetchRequest {
         self.epoch += 1;
         let mut request = request::fetch(&self.topic, moved.iter().copied());
         request.topics.retain(|topic| !topic.partitions.is_empty());

@@ -28,21 +28,21 @@ use crate::rig::{
 const OFFSETS_PARTITIONS: usize = 4;
 
 /// The last version at which a newcomer joins in one step.
-const ONE_STEP_JOIN: i16 = 3;
+pub(crate) const ONE_STEP_JOIN: i16 = 3;
 
-fn group_setup() -> Setup {
+pub(crate) fn group_setup() -> Setup {
     setup()
         .set("offsets.topic.num.partitions", OFFSETS_PARTITIONS)
         .set("group.initial.rebalance.delay.ms", 0)
         .set("group.min.session.timeout.ms", 1)
 }
 
-fn id(group: &str) -> GroupId {
+pub(crate) fn id(group: &str) -> GroupId {
     StrBytes::from_string(group.to_owned()).into()
 }
 
 /// With a topic of this many partitions, and the offsets topic.
-fn start(setup: Setup, partitions: i32) -> (Broker, Client, Topic) {
+pub(crate) fn start(setup: Setup, partitions: i32) -> (Broker, Client, Topic) {
     let (broker, mut client) = crate::rig::start(setup);
     let topic = client.create("events", partitions, &[]);
     let found =
@@ -81,7 +81,7 @@ pub(crate) fn committed(client: &mut Client, group: &str) -> Outcome<Vec<i64>> {
         .map(|()| partitions.map(|partition| partition.committed_offset).collect())
 }
 
-fn join(session_ms: i32) -> JoinGroupRequest {
+pub(crate) fn join(session_ms: i32) -> JoinGroupRequest {
     JoinGroupRequest::default()
         .with_group_id(id("g"))
         .with_session_timeout_ms(session_ms)
@@ -106,7 +106,7 @@ fn found_group(client: &mut Client, session_ms: i32, assignment_bytes: usize) ->
     HeartbeatRequest::default().with_group_id(id("g")).with_generation_id(1).with_member_id(member)
 }
 
-fn state(client: &mut Client) -> String {
+pub(crate) fn state(client: &mut Client) -> String {
     client.ask(&DescribeGroupsRequest::default().with_groups(vec![id("g")])).groups[0]
         .group_state
         .to_string()

@@ -36,7 +36,7 @@ impl Client {
 
     /// Each with its value and source.
     #[track_caller]
-    fn settings(&mut self, resource: &Resource) -> BTreeMap<String, (String, i8)> {
+    pub(crate) fn settings(&mut self, resource: &Resource) -> BTreeMap<String, (String, i8)> {
         let result = self.ask(&resource.describe(&[])).results.remove(0);
         assert_eq!(outcome(result.error_code), Ok(()), "{:?}", result.error_message);
         let settings = result.configs.into_iter().filter_map(|config| {

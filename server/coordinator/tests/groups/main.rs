@@ -17,4 +17,5 @@ mod desk;
 mod limits;
 mod offsets;
 mod pending;
+mod transaction_limits;
 mod transactions;

@@ -51,6 +51,7 @@ fn lag_is_shown_for_every_offset_until_its_group_or_topic_is_deleted() {
     let join = JoinGroupRequest::default()
         .with_group_id(GroupId("g".into()))
         .with_session_timeout_ms(600_000)
+        .with_rebalance_timeout_ms(600_000)
         .with_protocol_type("sr".into())
         .with_protocols(vec![JoinGroupRequestProtocol::default().with_name("v0".into())]);
     assert_eq!(client.call(3, &join).unwrap().error_code, 0);

@@ -17,7 +17,7 @@ fn listening(protocol: &str, pki: &Pki) -> Setup {
 }
 
 /// Like [`listening`], with the users admin and ann under PLAIN, and admin as SCRAM's first.
-fn with_users(protocol: &str, pki: &Pki) -> Setup {
+pub(crate) fn with_users(protocol: &str, pki: &Pki) -> Setup {
     let mechanisms = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
     let setup = listening(protocol, pki).set("sasl.enabled.mechanisms", mechanisms.join(","));
     mechanisms.into_iter().fold(setup, |setup, mechanism| {

@@ -1,0 +1,50 @@
+//! Input far past each limit, sent to a broker whose memory the kernel caps. One that took what the
+//! input asks for would fail to allocate, and abort.
+
+mod acls;
+mod batches;
+mod fetch_sessions;
+mod groups;
+mod quotas;
+mod requests;
+mod security;
+mod settings;
+mod topics;
+mod transactions;
+
+use std::os::unix::process::CommandExt;
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use skidway_harness::Setup;
+
+use crate::rig::{Client, MIB, MIN_MEMORY_BYTES};
+
+const CAP_BYTES: usize = 160 * MIB;
+
+/// Nearly the longest string that a request may have. With those, few items reach a limit in bytes.
+const LONG_TEXT_BYTES: usize = 32_000;
+
+/// The cap is on all private, writable memory: the heap and the threads' stacks.
+fn capped(setup: Setup, bytes: usize) -> Setup {
+    let limit = |bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) };
+    setup.cores(1).set("skidway.memory.bytes", MIN_MEMORY_BYTES).adjust(move |command| {
+        // Or the address space that the allocator sets aside would count as used.
+        command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
+        let cap = move || {
+            setrlimit(Resource::Core, limit(0))?;
+            Ok(setrlimit(Resource::Data, limit(bytes as u64))?)
+        };
+        // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+        unsafe { command.pre_exec(cap) };
+    })
+}
+
+fn assert_still_serves(client: &mut Client) {
+    let topic = client.create("afterwards", 1, &[]);
+    client.assert_round_trip(&topic, 0);
+}
+
+/// A different one for each number.
+fn long_text(number: usize) -> String {
+    format!("{number:05}{}", "x".repeat(LONG_TEXT_BYTES - 5))
+}

@@ -1,0 +1,54 @@
+//! How many entities have quotas, their names and the values.
+
+use kafka_protocol::ResponseError::{InvalidRequest, PolicyViolation};
+use kafka_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
+use kafka_protocol::messages::{AlterClientQuotasRequest, DescribeClientQuotasRequest};
+
+use super::{CAP_BYTES, assert_still_serves, capped};
+use crate::rig::{Client, MIB, Outcome, outcome, setup, start};
+
+const ENTITIES: usize = 10_000;
+
+fn entry(kind: &str, name: &str, value: f64) -> EntryData {
+    let entity = EntityData::default()
+        .with_entity_type(kind.to_owned().into())
+        .with_entity_name(Some(name.to_owned().into()));
+    let op = OpData::default().with_key("request_percentage".into()).with_value(value);
+    EntryData::default().with_entity(vec![entity]).with_ops(vec![op])
+}
+
+fn alter(client: &mut Client, entries: impl IntoIterator<Item = EntryData>) -> Vec<Outcome<()>> {
+    let request = AlterClientQuotasRequest::default().with_entries(Vec::from_iter(entries));
+    client.ask(&request).entries.iter().map(|it| outcome(it.error_code)).collect()
+}
+
+fn entity_count(client: &mut Client) -> usize {
+    client.ask(&DescribeClientQuotasRequest::default()).entries.unwrap().len()
+}
+
+#[test]
+fn entities_are_refused_past_10_000_in_a_request_or_in_the_cluster() {
+    let (_broker, mut client) = start(capped(setup(), CAP_BYTES + 64 * MIB));
+    let user = |number: usize| entry("user", &number.to_string(), 1.0);
+    assert!(alter(&mut client, (0..=ENTITIES).map(user)) == [Err(PolicyViolation); ENTITIES + 1]);
+    assert_eq!(entity_count(&mut client), 0);
+
+    assert!(alter(&mut client, (0..ENTITIES).map(user)) == [Ok(()); ENTITIES]);
+    assert_eq!(alter(&mut client, [user(ENTITIES)]), [Err(PolicyViolation)]);
+    assert_eq!(entity_count(&mut client), ENTITIES);
+    assert_eq!(alter(&mut client, [entry("user", "0", 2.0)]), [Ok(())]);
+    assert_still_serves(&mut client);
+}
+
+#[test]
+fn a_quota_is_refused_for_a_long_name_or_a_value_that_is_not_finite_and_above_0() {
+    let (_broker, mut client) = start(capped(setup(), CAP_BYTES));
+    let names = ["user", "client-id"].map(|kind| entry(kind, &"n".repeat(1025), 1.0));
+    let values = [0.0, -1.0, f64::INFINITY, f64::NAN].map(|value| entry("user", "ann", value));
+    for entry in names.into_iter().chain(values) {
+        assert_eq!(alter(&mut client, [entry.clone()]), [Err(InvalidRequest)], "{entry:?}");
+    }
+    assert_eq!(entity_count(&mut client), 0);
+    assert_eq!(alter(&mut client, [entry("user", &"n".repeat(1024), 1.0)]), [Ok(())]);
+    assert_still_serves(&mut client);
+}

@@ -19,10 +19,7 @@ use crate::runtime::run_all;
 use crate::{BytePosition, Error, Offset, PartitionId, Result, Runtime, ShardSettings, names};
 
 /// How many files are worked on at once.
-const AT_ONCE: usize = 32;
-
-/// Entries are gathered up to this size, so that neighbours share a write.
-const GATHER_BYTES: usize = 16 << 20;
+const AT_ONCE: usize = 128;
 
 /// A log directory whose journals are empty.
 #[derive(Debug)]
@@ -39,11 +36,13 @@ pub struct Listed {
     pub id: PartitionId,
     /// A segment and a place in it, up to which the journal showed the log to be synced.
     pub(crate) synced: (Offset, BytePosition),
+    /// The last segment that replay wrote to. It has synced that file, and the directory.
+    pub(crate) replayed: Option<Offset>,
 }
 
 impl From<PartitionId> for Listed {
     fn from(id: PartitionId) -> Self {
-        Self { id, synced: Default::default() }
+        Self { id, synced: Default::default(), replayed: None }
     }
 }
 
@@ -57,7 +56,7 @@ pub async fn replay(
     cores: usize,
     settings: &ShardSettings,
 ) -> Result<Replayed> {
-    let ShardSettings { journal_bytes, files: limits, .. } = *settings;
+    let ShardSettings { journal_bytes, dirty_bytes, files: limits, .. } = *settings;
     let files = Files::new(disk.clone(), Rc::default(), limits);
     let names = files.list(root).await?;
     let mut replay = Replay::new(files.clone(), root, &names).await;
@@ -70,7 +69,7 @@ pub async fn replay(
     }
     let was_clean = !journals.is_empty() && unclosed.is_empty();
     for (path, synced) in unclosed {
-        replay.apply(path, synced).await?;
+        replay.apply(path, synced, dirty_bytes as usize / 2).await?;
     }
     replay.sync().await?;
 
@@ -89,11 +88,14 @@ pub async fn replay(
     }
     files.sync_dir(root).await?;
 
-    let listed = |(identity, _): (Identity, _)| {
-        let synced = replay.synced.get(&identity).copied().unwrap_or_default();
-        Listed { id: identity.partition, synced }
-    };
-    let partitions = replay.identities.into_iter().map(|(name, found)| (name, found.map(listed)));
+    let partitions = replay.identities.into_iter().map(|(name, found)| {
+        let listed = found.map(|(identity, _)| Listed {
+            id: identity.partition,
+            synced: replay.synced.get(&identity).copied().unwrap_or_default(),
+            replayed: replay.written.get(&root.join(&name)).and_then(|bases| bases.last().copied()),
+        });
+        (name, listed)
+    });
     Ok(Replayed { was_clean, partitions: partitions.collect() })
 }
 
@@ -105,7 +107,8 @@ struct Replay {
     /// More than one if an operator has copied a directory. Nothing here says which is the copy.
     /// Each comes with the first segment that may be written to.
     dirs: BTreeMap<Identity, Vec<(PathBuf, Offset)>>,
-    written: BTreeSet<PathBuf>,
+    /// The segments of each directory.
+    written: BTreeMap<PathBuf, BTreeSet<Offset>>,
     synced: BTreeMap<Identity, (Offset, BytePosition)>,
 }
 
@@ -133,7 +136,7 @@ impl Replay {
             identities,
             unidentified,
             dirs,
-            written: BTreeSet::new(),
+            written: BTreeMap::new(),
             synced: BTreeMap::new(),
         }
     }
@@ -157,7 +160,8 @@ impl Replay {
         Ok(Some(synced))
     }
 
-    async fn apply(&mut self, journal: PathBuf, synced: u64) -> Result<()> {
+    /// Gathers entries up to `gather_bytes`, so that neighbours share a write.
+    async fn apply(&mut self, journal: PathBuf, synced: u64, gather_bytes: usize) -> Result<()> {
         let Some(mut reader) = Reader::open(self.files.direct(journal)).await? else {
             return Ok(());
         };
@@ -169,7 +173,7 @@ impl Replay {
                 }
                 gathered.add(identity, run);
             }
-            if gathered.bytes >= GATHER_BYTES {
+            if gathered.bytes >= gather_bytes {
                 self.write(std::mem::take(&mut gathered)).await?;
             }
         }
@@ -182,7 +186,7 @@ impl Replay {
             let dirs = self.dirs.get(&identity).into_iter().flatten();
             for (dir, _) in dirs.filter(|&&(_, first)| segment >= first) {
                 let path = names::segment(dir, segment, names::RECORDS);
-                let is_first = self.written.insert(path.clone());
+                let is_first = self.written.entry(dir.clone()).or_default().insert(segment);
                 let (file, runs) = (self.files.buffered(path), runs.clone());
                 writes.push(async move {
                     if is_first {
@@ -201,10 +205,13 @@ impl Replay {
 
     /// The directories too, since the dead process may have made a file and not synced its name.
     async fn sync(&self) -> Result<()> {
-        let sync = async |path: &PathBuf| self.files.buffered(path.clone()).sync().await;
-        run_all(AT_ONCE, self.written.iter().map(sync)).await?;
-        let dirs: BTreeSet<_> = self.written.iter().filter_map(|path| path.parent()).collect();
-        run_all(AT_ONCE, dirs.into_iter().map(|dir| self.files.sync_dir(dir))).await
+        let syncs = self.written.iter().map(async |(dir, bases)| {
+            for &base in bases {
+                self.files.buffered(names::segment(dir, base, names::RECORDS)).sync().await?;
+            }
+            self.files.sync_dir(dir).await
+        });
+        run_all(AT_ONCE, syncs).await
     }
 }
 

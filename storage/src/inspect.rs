@@ -83,7 +83,7 @@ impl<Report: FnMut(Finding<'_>)> Inspector<Report> {
             && let Some(checkpoints) = self.note(dir.checkpoints(*identity, bounds).await)
         {
             (self.report)(Finding::Start(bounds.start));
-            summary = checkpoints.into_iter().next().map(|checkpoint| checkpoint.summary);
+            summary = checkpoints.into_iter().next().map(|(newest, _)| newest.summary);
             if summary.is_none() {
                 (self.report)(Finding::Rebuildable(&names::checkpoint(path, 0)));
             }

@@ -20,6 +20,7 @@ mod journal;
 mod log;
 mod names;
 mod partition;
+mod prefetch;
 pub mod producers;
 mod runtime;
 mod settings;
@@ -41,7 +42,7 @@ pub use log::{
 };
 pub use names::{arrival_dir_name, partition_dir_name};
 pub use partition::{Aborted, Heritage, OpenTransaction, PartitionId};
-pub use runtime::Runtime;
+pub use runtime::{Runtime, by_deadline, until};
 pub use settings::{
     CleanerSettings, Compaction, Durability, LogSettings, Retention, ScrubSettings, ShardSettings,
 };

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use futures_lite::future;
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
 use tokio::sync::Notify;
@@ -24,9 +25,22 @@ pub trait Runtime {
     fn random(&self) -> u64;
 }
 
+/// Gives `work`'s outcome, or drops it at the deadline. So it must hold no disk call.
+pub async fn by_deadline<T>(
+    runtime: &dyn Runtime,
+    deadline: Instant,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let late = async {
+        runtime.sleep_until(deadline).await;
+        None
+    };
+    future::or(async { Some(work.await) }, late).await
+}
+
 /// Asks again each time that `changed` wakes its waiters. On one thread, no wake-up can fall
 /// between the question and the wait.
-pub(crate) async fn until<T>(changed: &Notify, mut outcome: impl FnMut() -> Option<T>) -> T {
+pub async fn until<T>(changed: &Notify, mut outcome: impl FnMut() -> Option<T>) -> T {
     loop {
         if let Some(outcome) = outcome() {
             return outcome;

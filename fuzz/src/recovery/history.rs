@@ -64,7 +64,11 @@ impl History {
         match input.below(3) {
             0 => sim.kill(),
             1 => sim.cut_power(),
-            _ => run(sim, async move { shard.close().await }).unwrap(),
+            _ => {
+                run(sim, async move { shard.close().await }).unwrap();
+                // The process then ends, perhaps with zeros for the journal still in flight.
+                sim.kill();
+            }
         }
         history
     }

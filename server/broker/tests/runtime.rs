@@ -7,7 +7,6 @@ use std::sync::mpsc as blocking;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use bytes::Bytes;
 use futures_lite::future::{poll_once, yield_now};
 use skidway_broker::runtime::{Executor, block_on, usage, yield_if_needed};
 use skidway_storage::disk::{Access, BLOCK_BYTES, Disk, Mode, Uring};
@@ -145,7 +144,7 @@ fn a_direct_file_bypasses_the_page_cache() {
     let run = block_on(None, async |_| {
         let file =
             Uring.open(&dir.path().join("file"), Access::Direct, Mode::Create).await.unwrap();
-        let block = [Bytes::from(vec![1; BLOCK_BYTES])];
+        let block = [&[1; BLOCK_BYTES][..]];
         assert_eq!(file.write(0, &block).await.unwrap(), BLOCK_BYTES);
         // Only O_DIRECT cares where a write starts.
         assert_eq!(

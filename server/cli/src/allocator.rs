@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io, mem, thread};
 
 use mimalloc::sys;
-use rustix::thread::disable_transparent_huge_pages;
+use skidway_broker::set_memory_tight;
 
 /// The allocator's own is a second, and it multiplies either by four.
 const PURGE_DELAY_MS: c_long = 15_000;
@@ -52,10 +52,9 @@ fn watch(limit_bytes: u64) -> io::Result<()> {
             resident = resident_bytes()?;
             last = Purge { at: Instant::now(), left_bytes: resident };
         }
-        // A huge page is resident whole, however little of it is used.
         let is_tight = resident > if was_tight { limit_bytes / 4 * 3 } else { limit_bytes };
         if mem::replace(&mut was_tight, is_tight) != is_tight {
-            disable_transparent_huge_pages(is_tight).ok();
+            set_memory_tight(is_tight);
         }
         let unused = limit_bytes.saturating_sub(resident) as f64 / limit_bytes as f64;
         thread::sleep(QUICKEST_FILL.mul_f64(unused).max(SHORTEST_REST));

@@ -25,12 +25,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_lite::FutureExt;
 use skidway_cluster::Image;
 use skidway_config::{GroupSettings, TransactionSettings};
 use skidway_coordinator::{Coordinator, Error, Result, Transactions, partition_for};
 use skidway_replication::{CommitError, Replica, Replicator, Term};
-use skidway_storage::{Durability, PartitionId, Runtime};
+use skidway_storage::{Durability, PartitionId, Runtime, by_deadline};
 
 pub use self::admission::{Applicant, Pass};
 pub use self::hosted::{Held, Hosted, Machine};
@@ -157,11 +156,7 @@ impl Hosting {
     }
 
     async fn within<T>(&self, patience: Duration, work: impl Future<Output = T>) -> Option<T> {
-        let timeout = async {
-            self.sleep(patience).await;
-            None
-        };
-        async { Some(work.await) }.or(timeout).await
+        by_deadline(&*self.runtime, self.runtime.now() + patience, work).await
     }
 }
 

@@ -8,8 +8,8 @@ use std::thread::{self, JoinHandle};
 
 use futures_lite::future::{block_on, or};
 use skidway_cluster::{
-    AllocateProducerIds, ClusterId, CreateTopics, DeleteTopics, ForgetDeleted, Image, NodeId,
-    RegisterBroker, TopicId, TopicResult,
+    AllocateProducerIds, ClusterId, CreateTopics, DeleteTopics, Image, NodeId, RegisterBroker,
+    TopicId, TopicResult,
 };
 use tokio::sync::{mpsc, oneshot, watch};
 use uuid::Uuid;
@@ -158,10 +158,6 @@ impl Quorum {
     }
 
     pub async fn delete_topics(&self, command: DeleteTopics) -> Submitted<Vec<TopicResult>> {
-        self.submit(command).await
-    }
-
-    pub async fn forget_deleted(&self, command: ForgetDeleted) -> Submitted<()> {
         self.submit(command).await
     }
 

@@ -16,7 +16,8 @@ use crate::Wire;
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
-/// How far a read may pass the message that it is for. That much may have to be moved.
+/// How far a read may pass a small message. That much may have to be moved, so after a large one,
+/// which is mostly followed by another, it takes only the next length.
 const READ_AHEAD_BYTES: usize = 64 << 10;
 /// A buffer that has grown past this is given back once it is empty.
 const KEPT_BYTES: usize = 4 << 20;
@@ -139,7 +140,8 @@ impl Receiver<'_> {
         if self.unread.len() < count {
             self.buffer.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
-            let size = count + READ_AHEAD_BYTES;
+            let size =
+                count + if count < READ_AHEAD_BYTES { READ_AHEAD_BYTES } else { LENGTH_BYTES };
             if self.buffer.len() < size || self.buffer.len() > KEPT_BYTES.max(size) {
                 self.buffer.resize(size, 0);
                 self.buffer.shrink_to(KEPT_BYTES);

@@ -8,9 +8,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_lite::FutureExt;
 use skidway_cluster::NodeId;
-use skidway_storage::{Copies, Offset, PartitionId, RepairError};
+use skidway_storage::{Copies, Offset, PartitionId, RepairError, by_deadline};
 use tokio::sync::oneshot;
 
 use crate::channel::{Channel, Outbox};
@@ -108,11 +107,8 @@ impl Replicator {
     }
 
     async fn within_patience<T>(&self, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-        let timeout = async {
-            self.runtime.sleep_until(self.runtime.now() + PATIENCE).await;
-            Err(io::ErrorKind::TimedOut.into())
-        };
-        work.or(timeout).await
+        let outcome = by_deadline(&*self.runtime, self.runtime.now() + PATIENCE, work).await;
+        outcome.ok_or(io::ErrorKind::TimedOut)?
     }
 }
 

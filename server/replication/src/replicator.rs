@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use skidway_cluster::{Image, NodeId, Partition, Topic, TopicChange, TopicId};
+use skidway_cluster::{Image, NodeId, Partition, RemoteLog, Topic, TopicChange, TopicId};
 use skidway_storage::{LeaderEpoch, PartitionId, Runtime};
 use tokio::sync::{Mutex, Notify};
 
@@ -13,7 +13,7 @@ use crate::follower::{Link, Source};
 use crate::relay::Line;
 use crate::relocation::Relocation;
 use crate::replica::Role;
-use crate::{Host, Replica, Settings, Term, Throttles};
+use crate::{Host, Replica, Settings, Term, Throttles, find_remote};
 
 pub struct Replicator {
     pub(crate) host: Rc<dyn Host>,
@@ -128,6 +128,12 @@ impl Replicator {
 
     pub fn image(&self) -> Arc<Image> {
         self.image.borrow().clone()
+    }
+
+    /// As the latest image has it. Every append asks, so this leaves alone the image's count, which
+    /// all the cores share.
+    pub fn remote_log(&self, id: PartitionId) -> Option<Arc<RemoteLog>> {
+        find_remote(&self.image.borrow(), id).cloned()
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + 'static) {

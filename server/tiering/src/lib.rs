@@ -38,7 +38,7 @@ use futures_util::future::LocalBoxFuture;
 use skidway_cluster::{
     AdoptStore, AlterRemoteLog, Alteration, ForgetRemoteTopic, NodeId, RemoteLog, StoreId, TopicId,
 };
-use skidway_replication::{Replicator, Throttle, find_remote};
+use skidway_replication::{Replicator, Throttle};
 use skidway_storage::{LeaderEpoch, PartitionId, Runtime};
 
 use self::cache::Cache;
@@ -171,9 +171,8 @@ impl Tiering {
         self.store.as_deref().ok_or(Error::NoStore)
     }
 
-    /// As the latest image has it.
     fn remote(&self, id: PartitionId) -> Option<Arc<RemoteLog>> {
-        find_remote(&self.replicator.image(), id).cloned()
+        self.replicator.remote_log(id)
     }
 
     fn keys(&self) -> Result<Keys, Error> {

@@ -9,7 +9,6 @@ use std::io;
 use std::path::Path;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 
 pub use uring::Uring;
 
@@ -64,7 +63,7 @@ pub trait File {
 
     /// Writes a prefix of the pieces, end to end, and counts its bytes. With direct access, `at`
     /// and the total are whole blocks. No two writes in flight may overlap.
-    async fn write(&self, at: u64, pieces: &[Bytes]) -> io::Result<usize>;
+    async fn write(&self, at: u64, pieces: &[&[u8]]) -> io::Result<usize>;
 
     /// Makes durable the changes that had completed when it was called.
     async fn sync(&self) -> io::Result<()>;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use async_trait::async_trait;
-use bytes::{BufMut, Bytes};
+use bytes::BufMut;
 use glommio::GlommioError;
 use glommio::io::{BufferedFile, Directory, DmaFile, OpenOptions};
 
@@ -77,9 +77,9 @@ impl File for DmaFile {
         Ok(wanted.len())
     }
 
-    async fn write(&self, at: u64, pieces: &[Bytes]) -> io::Result<usize> {
+    async fn write(&self, at: u64, pieces: &[&[u8]]) -> io::Result<usize> {
         // A new buffer holds someone else's bytes; the pieces cover every one of them.
-        let mut buffer = self.alloc_dma_buffer(pieces.iter().map(Bytes::len).sum());
+        let mut buffer = self.alloc_dma_buffer(pieces.iter().map(|piece| piece.len()).sum());
         let mut unfilled = buffer.as_bytes_mut();
         pieces.iter().for_each(|piece| unfilled.put_slice(piece));
         self.write_at(buffer, at).await.map_err(cause)
@@ -110,7 +110,7 @@ impl File for BufferedFile {
         Ok(bytes.len())
     }
 
-    async fn write(&self, at: u64, pieces: &[Bytes]) -> io::Result<usize> {
+    async fn write(&self, at: u64, pieces: &[&[u8]]) -> io::Result<usize> {
         self.write_at(pieces.concat(), at).await.map_err(cause)
     }
 

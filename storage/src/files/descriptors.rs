@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::ops::{Bound, Deref};
 use std::path::Path;
 use std::rc::Rc;
@@ -19,10 +20,10 @@ use crate::{Error, Result};
 pub(super) struct Descriptors {
     disk: Rc<dyn Disk>,
     health: Rc<Health>,
-    /// Least recently used first.
-    open: RefCell<LinkedHashMap<Rc<Path>, Rc<Descriptor>>>,
+    /// Least recently used first. A path is kept as bytes, which are far quicker to hash and compare.
+    open: RefCell<LinkedHashMap<Rc<OsStr>, Rc<Descriptor>>>,
     /// The same paths, in which those of one directory lie together.
-    paths: RefCell<BTreeSet<Rc<Path>>>,
+    paths: RefCell<BTreeSet<Rc<OsStr>>>,
     /// How many stay open. Each lease may be opening one more, as may each sync of a directory.
     kept: usize,
     leases: Semaphore,
@@ -80,7 +81,7 @@ impl Descriptors {
     /// Hold one at a time. Only one task may ask to create any one file.
     pub(super) async fn lease(&self, path: &Path, access: Access, mode: Mode) -> Result<Lease<'_>> {
         let _permit = self.leases.acquire().await.expect("the semaphore is never closed");
-        let cached = self.open.borrow_mut().to_back(path).cloned();
+        let cached = self.open.borrow_mut().to_back(path.as_os_str()).cloned();
         let descriptor = match cached {
             Some(descriptor) => descriptor,
             None => self.open(path, access, mode).await?,
@@ -90,7 +91,7 @@ impl Descriptors {
 
     /// Makes durable the changes to `path` that have completed, and its name if it is new.
     pub(super) async fn sync(&self, path: &Path) -> Result<()> {
-        let descriptor = self.open.borrow().get(path).cloned();
+        let descriptor = self.open.borrow().get(path.as_os_str()).cloned();
         match descriptor {
             Some(descriptor) => self.sync_descriptor(path, &descriptor).await,
             None => self.health.check(),
@@ -106,9 +107,11 @@ impl Descriptors {
     /// Some may have lost theirs already, to an operator.
     pub(super) async fn forget(&self, name: &Path) {
         let doomed: Vec<_> = {
-            let paths = self.paths.borrow();
-            let from_name = paths.range::<Path, _>((Bound::Included(name), Bound::Unbounded));
-            from_name.take_while(|path| path.starts_with(name)).cloned().collect()
+            let (paths, dir) = (self.paths.borrow(), name.join(""));
+            let from_dir =
+                paths.range::<OsStr, _>((Bound::Included(dir.as_os_str()), Bound::Unbounded));
+            let within = from_dir.take_while(|path| Path::new(path).starts_with(name));
+            within.chain(paths.get(name.as_os_str())).cloned().collect()
         };
         for descriptor in doomed.iter().filter_map(|path| self.close(path)) {
             let _turn = descriptor.syncing.lock().await;
@@ -116,7 +119,7 @@ impl Descriptors {
         }
     }
 
-    fn close(&self, path: &Path) -> Option<Rc<Descriptor>> {
+    fn close(&self, path: &OsStr) -> Option<Rc<Descriptor>> {
         self.paths.borrow_mut().remove(path);
         self.open.borrow_mut().remove(path)
     }
@@ -131,7 +134,7 @@ impl Descriptors {
             }
             file => (file?, false),
         };
-        let (path, mut open) = (Rc::<Path>::from(path), self.open.borrow_mut());
+        let (path, mut open) = (Rc::<OsStr>::from(path.as_os_str()), self.open.borrow_mut());
         self.paths.borrow_mut().insert(path.clone());
         // A reader may have opened it meanwhile.
         let descriptor = open.entry(path).or_insert_with(|| {
@@ -147,7 +150,7 @@ impl Descriptors {
 
     async fn make_room(&self) -> Result<()> {
         while let Some((path, descriptor)) = self.surplus() {
-            self.sync_descriptor(&path, &descriptor).await?;
+            self.sync_descriptor(Path::new(&path), &descriptor).await?;
             // One count is the cache's and one is ours.
             let is_cached =
                 self.open.borrow().get(&path).is_some_and(|file| Rc::ptr_eq(file, &descriptor));
@@ -162,7 +165,7 @@ impl Descriptors {
     }
 
     /// The idle file to close next, if the cache is full.
-    fn surplus(&self) -> Option<(Rc<Path>, Rc<Descriptor>)> {
+    fn surplus(&self) -> Option<(Rc<OsStr>, Rc<Descriptor>)> {
         let open = self.open.borrow();
         if open.len() < self.kept {
             return None;

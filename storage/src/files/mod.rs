@@ -235,7 +235,7 @@ impl Handle {
         // It waits for space with no lease in hand, or readers would find none.
         let write = || async {
             let file = self.lease(Mode::Create).await?;
-            let mut pieces = VecDeque::from(pieces.clone());
+            let mut pieces = pieces.iter().map(|piece| &piece[..]).collect();
             let calls = (0..len).step_by(write_bytes).map(|done| {
                 self.write_chunk(&file, at + done, split_off_front(&mut pieces, write_bytes))
             });
@@ -293,7 +293,7 @@ impl Handle {
         &self,
         file: &Lease<'_>,
         mut at: BytePosition,
-        mut pieces: VecDeque<Bytes>,
+        mut pieces: VecDeque<&[u8]>,
     ) -> Result<()> {
         let _slot = self.files.writes.acquire().await;
         while !pieces.is_empty() {
@@ -313,14 +313,14 @@ impl Handle {
 }
 
 /// Takes up to `len` bytes, and leaves no empty piece first in either half.
-fn split_off_front(pieces: &mut VecDeque<Bytes>, mut len: usize) -> VecDeque<Bytes> {
+fn split_off_front<'a>(pieces: &mut VecDeque<&'a [u8]>, mut len: usize) -> VecDeque<&'a [u8]> {
     let mut front = VecDeque::new();
     while let Some(piece) = pieces.pop_front_if(|piece| piece.len() <= len) {
         len -= piece.len();
         front.extend((!piece.is_empty()).then_some(piece));
     }
     if let Some(piece) = pieces.front_mut().filter(|_| len > 0) {
-        front.push_back(piece.split_to(len));
+        front.extend(piece.split_off(..len));
     }
     front
 }

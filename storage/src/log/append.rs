@@ -7,6 +7,7 @@ use bytes::BytesMut;
 
 use super::{Log, Mark, Phase, State};
 use crate::batch::{Header, Marker, Validated};
+use crate::prefetch::prefetch;
 use crate::producers::{SequenceError, Verdict};
 use crate::shard::Need;
 use crate::{Durability, Error, Offset, Result};
@@ -45,6 +46,22 @@ impl Log {
     /// log that readers need, such as that of their offsets.
     pub fn mark_essential(&self) {
         self.need.set(Need::Essential);
+    }
+
+    /// Starts to load what these batches' appends will touch. With thousands of logs, each append
+    /// would otherwise wait for a dozen cache misses in turn.
+    pub fn prefetch(appends: &[(Rc<Self>, Header)]) {
+        // Each pass follows the pointers that the one before has asked for.
+        appends.iter().for_each(|(log, _)| prefetch(&**log));
+        for (log, header) in appends {
+            let mut state = log.state.borrow_mut();
+            prefetch(state.summary.active());
+            state.summary.epochs.starts().last().inspect(|&latest| prefetch(latest));
+            state.tail.prefetch(header.size);
+        }
+        for (log, header) in appends {
+            log.state.borrow().summary.producers.prefetch(header.producer_id);
+        }
     }
 
     /// Appends in the order of the calls. A producer's resend gets the receipt of the original.

@@ -136,9 +136,9 @@ impl Log {
         recovered: Recovered,
         settings: LogSettings,
     ) -> Self {
-        let Recovered { identity, mut bounds, mut checkpoint, is_in_doubt } = recovered;
+        let Recovered { identity, mut bounds, mut checkpoint, is_in_doubt, inherited } = recovered;
         let start = Mark::at(checkpoint.summary.end());
-        let checkpointed = Checkpointed::new(&checkpoint, start);
+        let checkpointed = Checkpointed::new(&checkpoint, inherited);
         // An operator may have removed the oldest segments.
         bounds.start = bounds.start.max(checkpoint.summary.start());
         let committed = checkpoint.committed.max(bounds.start);

@@ -96,7 +96,8 @@ impl Log {
 
     /// Durable, and in force from then on.
     pub(super) async fn change_bounds(&self, change: impl FnOnce(&mut Bounds)) -> Result<()> {
-        let _upkeep = self.upkeep.lock().await;
+        let mut checkpointed = self.upkeep.lock().await;
+        checkpointed.make_durable(&self.dir).await?;
         let mut bounds = self.bounds();
         change(&mut bounds);
         self.dir.replace_identity(self.identity, &bounds).await?;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use bytes::{Bytes, BytesMut};
 
 use crate::journal::Run;
+use crate::prefetch::prefetch;
 use crate::{BytePosition, Offset};
 
 /// What a batch costs in memory beyond its bytes: this, and a quarter more for the ends of chunks
@@ -71,6 +72,12 @@ impl Tail {
 
     pub(super) fn first(&self) -> Option<&Held> {
         self.batches.front()
+    }
+
+    /// For an append of `size` bytes.
+    pub(super) fn prefetch(&mut self, size: usize) {
+        self.batches.back().inspect(|&last| prefetch(last));
+        self.room.spare_capacity_mut().get(..size).inspect(|&room| prefetch(room));
     }
 
     /// The bytes that `write` gives, of which there are `size`, in memory for [`Self::push`].

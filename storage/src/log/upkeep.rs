@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use bytes::Bytes;
+
 use super::{Log, Mark, Phase};
-use crate::partition::{Checkpoint, Damage};
+use crate::partition::{Checkpoint, Damage, Inherited, PartitionDir};
 use crate::{Offset, Result};
 
 /// What the last checkpoint covers.
@@ -14,14 +16,27 @@ pub(super) struct Checkpointed {
     swaps: u64,
     committed: Offset,
     damage: Damage,
+    /// Its file's bytes, until they are known to be durable.
+    inherited: Option<Bytes>,
 }
 
 impl Checkpointed {
-    pub(super) fn new(checkpoint: &Checkpoint, through: Mark) -> Self {
+    pub(super) fn new(checkpoint: &Checkpoint, inherited: Option<Inherited>) -> Self {
+        let through = Mark::at(inherited.as_ref().map_or(checkpoint.summary.end(), |it| it.end));
         // Recovery may have brought it up to date in memory alone.
         let swaps = checkpoint.summary.swaps.saturating_sub(1);
         let (committed, damage) = (checkpoint.committed, checkpoint.summary.damage.clone());
-        Self { sequence: checkpoint.sequence, through, swaps, committed, damage }
+        let inherited = inherited.map(|it| it.encoded);
+        Self { sequence: checkpoint.sequence, through, swaps, committed, damage, inherited }
+    }
+
+    /// Call it before anything that would void the checkpoint before this one.
+    pub(super) async fn make_durable(&mut self, dir: &PartitionDir) -> Result<()> {
+        // A failure takes the directory offline, so nothing would try again.
+        match self.inherited.take() {
+            Some(encoded) => dir.save_checkpoint(self.sequence, encoded).await,
+            None => Ok(()),
+        }
     }
 }
 
@@ -35,6 +50,7 @@ impl Log {
     /// Like [`Self::checkpoint`], and covers that many swaps. The caller has entered the log.
     pub(super) async fn checkpoint_with_swaps(self: &Rc<Self>, swaps: u64) -> Result<()> {
         let mut last = self.upkeep.lock().await;
+        last.make_durable(&self.dir).await?;
         let sequence = last.sequence + 1;
         let (next, segments, encoded) = {
             let mut state = self.state.borrow_mut();
@@ -50,7 +66,9 @@ impl Log {
             let encoded = Checkpoint::encode(sequence, self.identity, committed, &state.summary);
             let segments = state.summary.segments_from(state.sealed_before).to_vec();
             let swaps = state.summary.swaps;
-            (Checkpointed { sequence, through, swaps, committed, damage }, segments, encoded)
+            let next =
+                Checkpointed { sequence, through, swaps, committed, damage, inherited: None };
+            (next, segments, encoded)
         };
         let active = segments.last().expect("a log has a segment").base;
 

@@ -118,28 +118,28 @@ impl Bounds {
 }
 
 impl PartitionDir {
-    /// Finishes what `bounds` record, and removes what is left of any work that they do not.
-    /// Gives the bases of the `.log` files that stay, in order.
-    pub(super) async fn tidy(&self, bounds: &Bounds) -> Result<Vec<Offset>> {
+    /// Finishes what `bounds` record, and removes what is left of any work that they do not, durably.
+    /// Gives the names of the files that stay.
+    pub(super) async fn tidy(&self, bounds: &Bounds) -> Result<Vec<String>> {
         let is_void = |name: &str| names::parse_segment(name).is_some_and(|s| bounds.is_void(s.0));
-        let (leftovers, others): (Vec<_>, Vec<_>) = (self.files.list(&self.path).await?)
+        let (leftovers, mut others): (Vec<_>, Vec<_>) = (self.files.list(&self.path).await?)
             .into_iter()
             .partition(|name| names::is_temporary(name) || is_void(name));
-        let mut bases = names::record_bases(&others);
-        if !leftovers.is_empty() {
-            // The process that wrote the bounds may have died before they were durable.
-            self.files.sync_dir(&self.path).await?;
+        if leftovers.is_empty() {
+            return Ok(others);
         }
+        // The process that wrote the bounds may have died before they were durable.
+        self.sync().await?;
         for path in leftovers.iter().map(|name| self.path.join(name)) {
             match &bounds.last_swap {
                 Some(swap) if path == self.cleaned(bounds.swaps).path() => {
-                    let base = swap.segment.base;
-                    self.files.rename(&path, self.records(base).path()).await?;
-                    bases.insert(base);
+                    let records = self.records(swap.segment.base);
+                    self.files.rename(&path, records.path()).await?;
+                    others.extend(records.path().file_name().map(|it| it.to_string_lossy().into()));
                 }
                 _ => self.files.remove_file(&path).await?,
             }
         }
-        Ok(Vec::from_iter(bases))
+        self.sync().await.map(|()| others)
     }
 }

@@ -26,6 +26,13 @@ pub(crate) struct Checkpoint {
     pub(crate) summary: Summary,
 }
 
+/// The newest checkpoint as an earlier process left it, perhaps unsynced. Only writing it again makes
+/// it durable: after a sync has failed, the kernel goes on showing the pages and calls them clean.
+pub(crate) struct Inherited {
+    pub(crate) end: Offset,
+    pub(crate) encoded: Bytes,
+}
+
 impl Checkpoint {
     pub(crate) fn encode(
         sequence: u64,
@@ -53,22 +60,25 @@ impl Checkpoint {
 
 impl PartitionDir {
     /// Those that are intact and of this incarnation, newest first, brought up to date with `bounds`.
+    /// Each comes with its file's bytes.
     pub(crate) async fn checkpoints(
         &self,
         identity: Identity,
         bounds: &Bounds,
-    ) -> Result<Vec<Checkpoint>> {
+    ) -> Result<Vec<(Checkpoint, Bytes)>> {
         let mut found = Vec::new();
         for file in [self.checkpoint_file(0), self.checkpoint_file(1)] {
             let bytes = file.read_prefix(MAX_FILE_BYTES).await?;
             match FORMAT.open_by_version(file.path(), &bytes, Checkpoint::decode) {
-                Ok((owner, checkpoint)) if owner == identity => found.push(checkpoint),
+                Ok((owner, checkpoint)) if owner == identity => {
+                    found.push((checkpoint, bytes.into()))
+                }
                 Ok(_) | Err(Error::Damaged { .. }) => {}
                 Err(error) => return Err(error),
             }
         }
-        found.retain_mut(|checkpoint| checkpoint.summary.catch_up(bounds));
-        found.sort_by_key(|checkpoint| std::cmp::Reverse(checkpoint.sequence));
+        found.retain_mut(|(checkpoint, _)| checkpoint.summary.catch_up(bounds));
+        found.sort_by_key(|(checkpoint, _)| std::cmp::Reverse(checkpoint.sequence));
         Ok(found)
     }
 
@@ -77,13 +87,6 @@ impl PartitionDir {
         let file = self.checkpoint_file(sequence);
         file.write(BytePosition(0), vec![encoded]).await?;
         file.sync().await
-    }
-
-    /// Makes durable a checkpoint that an earlier process wrote. A sync alone might not: after one
-    /// has failed, the kernel goes on showing the pages and calls them clean.
-    pub(super) async fn rewrite_checkpoint(&self, sequence: u64) -> Result<()> {
-        let bytes = self.checkpoint_file(sequence).read_prefix(MAX_FILE_BYTES).await?;
-        self.save_checkpoint(sequence, bytes.into()).await
     }
 
     fn checkpoint_file(&self, sequence: u64) -> Handle {

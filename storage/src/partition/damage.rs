@@ -48,6 +48,10 @@ impl Damage {
         self.0.iter().map(clip).filter(|part| !part.is_empty())
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn is_possible(&self) -> bool {
         let edges = self.0.iter().flat_map(|known| [known.start, known.end]);
         edges.clone().is_sorted() && edges.into_iter().all(Offset::is_possible)

@@ -75,9 +75,10 @@ impl Epochs {
         (epoch, later.first().map_or(end, |&(_, start)| start.min(end)))
     }
 
-    pub(super) fn is_possible(&self) -> bool {
+    /// In a log that ends at `end`, where the next epoch would begin.
+    pub(super) fn is_possible(&self, end: Offset) -> bool {
         self.0.is_sorted_by(|earlier, later| earlier.0 < later.0 && earlier.1 <= later.1)
-            && self.0.iter().all(|(_, start)| start.is_possible())
+            && self.0.iter().all(|&(_, start)| start.is_possible() && start <= end)
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {

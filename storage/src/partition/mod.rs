@@ -21,7 +21,7 @@ use std::rc::Rc;
 
 pub use self::aborts::Aborted;
 pub(crate) use self::bounds::{Bounds, Swap};
-pub(crate) use self::checkpoint::{Checkpoint, FORMAT as CHECKPOINT_FORMAT};
+pub(crate) use self::checkpoint::{Checkpoint, FORMAT as CHECKPOINT_FORMAT, Inherited};
 pub(crate) use self::damage::Damage;
 pub use self::heritage::Heritage;
 pub use self::identity::PartitionId;

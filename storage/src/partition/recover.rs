@@ -9,13 +9,19 @@
 //! | The active segment ends before its checkpoint | Lost records | As above, then skip their offsets |
 //! | The oldest segments' files are gone | An operator made room | Start the log after them |
 //! | Files that the [`Bounds`] make void, or do not know | Interrupted retention or cleaning | Finish it, or undo it |
+//!
+//! Most logs have only grown since their checkpoint, so another recovery would find just the same.
+//! Those serve before they are checkpointed again, which spares a start most of its syncs.
 
-use super::{Bounds, Checkpoint, Expect, Heritage, Identity, PartitionDir, Scanner, Summary};
+use super::{
+    Bounds, Checkpoint, Expect, Heritage, Identity, Inherited, PartitionDir, Scanner, Summary,
+};
 use crate::batch::{Header, Marker};
 use crate::disk::BLOCK_BYTES;
-use crate::{BytePosition, Error, LeaderEpoch, LogSettings, Offset, Result, names};
+use crate::{BytePosition, Error, LeaderEpoch, Listed, LogSettings, Offset, Result, names};
 
-const MAX_CHUNK_BYTES: usize = 1 << 20;
+/// Each log that is being recovered holds this much, and a core recovers over a hundred at once.
+const CHUNK_BYTES: usize = 256 << 10;
 
 pub(crate) struct Recovery<'a> {
     pub(crate) dir: &'a PartitionDir,
@@ -34,6 +40,17 @@ pub(crate) struct Recovered {
     pub(crate) checkpoint: Checkpoint,
     /// Set if records may be missing that the summary's damage does not name.
     pub(crate) is_in_doubt: bool,
+    /// Set if recovery has written no checkpoint.
+    pub(crate) inherited: Option<Inherited>,
+}
+
+/// How a log differs from its newest checkpoint.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Drift {
+    None,
+    /// Its active segment has more batches, all of them sound.
+    Grown,
+    Changed,
 }
 
 /// Where to truncate, and the summary of the log before that.
@@ -48,6 +65,8 @@ struct Survey {
     summary: Summary,
     /// Of the newest checkpoint, usable or not.
     sequence: Option<u64>,
+    /// That checkpoint, until another is saved.
+    inherited: Option<Inherited>,
     /// The base of the first segment that was read.
     read_from: Offset,
     /// No batch that ends past this is kept.
@@ -56,7 +75,7 @@ struct Survey {
     synced: Place,
     /// The base offset of the last batch that was read.
     previous: Option<Offset>,
-    differs_from_checkpoint: bool,
+    drift: Drift,
     /// The high watermark of the newest checkpoint.
     once_committed: Offset,
     is_in_doubt: bool,
@@ -71,25 +90,28 @@ impl Survey {
         self.once_committed.min(self.summary.end())
     }
 
+    /// Without a durable record of damage, the next recovery might take it for a torn tail.
+    fn needs_checkpoint(&self) -> bool {
+        self.drift == Drift::Changed || self.is_in_doubt || !self.summary.damage.is_empty()
+    }
+
     fn finish(self, identity: Identity, bounds: Bounds) -> Recovered {
         let (sequence, committed) = (self.sequence.expect("it was saved"), self.committed());
-        let checkpoint = Checkpoint { sequence, committed, summary: self.summary };
-        Recovered { identity, bounds, checkpoint, is_in_doubt: self.is_in_doubt }
+        let Self { summary, is_in_doubt, inherited, .. } = self;
+        let checkpoint = Checkpoint { sequence, committed, summary };
+        Recovered { identity, bounds, checkpoint, is_in_doubt, inherited }
     }
 }
 
 impl Recovery<'_> {
-    /// `synced` is how far the journal showed the log to be synced.
-    pub(crate) async fn recover(&self, synced: Place) -> Result<Recovered> {
+    pub(crate) async fn recover(&self, listed: Listed) -> Result<Recovered> {
         if self.bounds.is_resetting() {
             return self.dir.finish_reset(self.identity, self.bounds, Heritage::default()).await;
         }
-        let mut survey = self.survey(None, synced).await?;
-        self.cut_files(&survey).await?;
-        if let Some(sequence) = survey.sequence {
-            self.dir.rewrite_checkpoint(sequence).await?;
-        }
-        if survey.differs_from_checkpoint {
+        let names = self.dir.tidy(self.bounds).await?;
+        let mut survey = self.survey(&names, None, listed.synced).await?;
+        self.cut_files(&names, &survey, listed.replayed).await?;
+        if survey.needs_checkpoint() {
             self.save(self.identity, &mut survey).await?;
         }
         Ok(survey.finish(self.identity, self.bounds.clone()))
@@ -104,7 +126,8 @@ impl Recovery<'_> {
         renewed: Identity,
     ) -> Result<Recovered> {
         let end = end.max(self.bounds.start);
-        let mut survey = self.survey(Some((end, whole)), EVERYWHERE).await?;
+        let names = self.dir.tidy(self.bounds).await?;
+        let mut survey = self.survey(&names, Some((end, whole)), EVERYWHERE).await?;
         survey.summary.recall(whole);
         let Bounds { start, mut first_segment, gaps_before, first_dirty, .. } = *self.bounds;
         let end = survey.summary.end();
@@ -125,15 +148,20 @@ impl Recovery<'_> {
         self.save(renewed, &mut survey).await?;
         // From here on the journal's entries and the older checkpoint are void.
         self.dir.replace_identity(renewed, &bounds).await?;
-        self.dir.tidy(&bounds).await?;
-        self.cut_files(&survey).await?;
+        let names = self.dir.tidy(&bounds).await?;
+        self.cut_files(&names, &survey, None).await?;
         self.save(renewed, &mut survey).await?;
         Ok(survey.finish(renewed, bounds))
     }
 
-    async fn survey(&self, limit: Option<Cut<'_>>, synced: Place) -> Result<Survey> {
+    async fn survey(
+        &self,
+        names: &[String],
+        limit: Option<Cut<'_>>,
+        synced: Place,
+    ) -> Result<Survey> {
         let dir = self.dir.path();
-        let bases = self.dir.tidy(self.bounds).await?;
+        let bases = Vec::from_iter(names::record_bases(names));
         let (mut survey, once_synced) = self.choose_checkpoint(&bases, limit).await?;
         survey.synced = survey.synced.max(synced);
 
@@ -163,7 +191,6 @@ impl Recovery<'_> {
             // A compacted segment takes no appends.
             self.roll(&mut survey, end).await?;
         }
-        self.save_indexes(&mut survey.summary, Offset::MAX).await?;
 
         let old_start = survey.summary.start();
         survey.summary.drop_oldest(|base| bases.binary_search(&base).is_err());
@@ -171,7 +198,10 @@ impl Recovery<'_> {
         if start > old_start {
             tracing::warn!(partition = self.dir.name(), ?dir, %old_start, %start, "the oldest segments are gone, so the log starts later");
             survey.is_in_doubt = true;
-            survey.differs_from_checkpoint = true;
+            survey.drift = Drift::Changed;
+        }
+        if survey.needs_checkpoint() {
+            self.save_indexes(&mut survey.summary, Offset::MAX).await?;
         }
         Ok(survey)
     }
@@ -185,14 +215,18 @@ impl Recovery<'_> {
     ) -> Result<(Survey, Offset)> {
         let limit = truncate_to.map_or(Offset::MAX, |(end, _)| end);
         let checkpoints = self.dir.checkpoints(self.identity, self.bounds).await?;
-        let newest = checkpoints.first().map(|checkpoint| checkpoint.sequence);
+        let newest = checkpoints.first().map(|(checkpoint, _)| checkpoint.sequence);
+        let inherited = (checkpoints.first())
+            .map(|(it, encoded)| Inherited { end: it.summary.end(), encoded: encoded.clone() });
         if newest.is_none() {
             tracing::warn!(partition = self.dir.name(), dir = ?self.dir.path(), "no checkpoint is intact, so the whole log is read");
         }
-        let once_committed = checkpoints.first().map_or(Offset(0), |newest| newest.committed);
+        let once_committed = checkpoints.first().map_or(Offset(0), |(newest, _)| newest.committed);
         let mut once_synced = Offset(0);
         let mut chosen = None;
-        for checkpoint in checkpoints.into_iter().filter(|found| found.summary.end() <= limit) {
+        for (checkpoint, _) in
+            checkpoints.into_iter().filter(|(found, _)| found.summary.end() <= limit)
+        {
             let active = checkpoint.summary.active();
             if self.dir.records(active.base).size().await?.unwrap_or(0) >= active.size.0 {
                 chosen = Some(checkpoint);
@@ -213,10 +247,11 @@ impl Recovery<'_> {
             read_from: summary.active().base,
             summary,
             sequence: newest,
+            inherited,
             limit,
             synced: if is_current { Place::default() } else { EVERYWHERE },
             previous: None,
-            differs_from_checkpoint: !is_current,
+            drift: if is_current { Drift::None } else { Drift::Changed },
             once_committed,
             is_in_doubt: newest.is_none(),
         };
@@ -234,7 +269,8 @@ impl Recovery<'_> {
         loop {
             let position = scanner.position();
             // Most logs have little past their checkpoint, and then preallocated zeros.
-            scanner.chunk_bytes = (position - start.0).clamp(BLOCK_BYTES, MAX_CHUNK_BYTES);
+            scanner.chunk_bytes =
+                if position - start.0 < BLOCK_BYTES { BLOCK_BYTES } else { CHUNK_BYTES };
             let damage = match scanner.next().await {
                 Ok(None) => return Ok(true),
                 Ok(Some((_, header, _))) if header.next_offset() > survey.limit => {
@@ -256,6 +292,7 @@ impl Recovery<'_> {
             if !is_corruption {
                 return Ok(true);
             }
+            survey.drift = Drift::Changed;
             scanner.skip_damage().await?;
             // No later batch tells how many offsets it took.
             survey.is_in_doubt |= !is_padding && scanner.position() >= size;
@@ -276,12 +313,14 @@ impl Recovery<'_> {
         let latest = survey.summary.epochs.latest();
         if header.leader_epoch > self.epoch {
             header.leader_epoch = latest.unwrap_or_default();
+            survey.drift = Drift::Changed;
         } else if Some(header.leader_epoch) < latest {
             if !survey.was_synced(position) {
                 return false;
             }
             // Either this one has rotted, or the one before, if that stands alone in its epoch.
             survey.previous.inspect(|&previous| survey.summary.epochs.retract(previous));
+            survey.drift = Drift::Changed;
         }
         if position > survey.summary.active().size {
             // Damage was passed over, which took offsets with it unless they lie in a gap.
@@ -290,14 +329,14 @@ impl Recovery<'_> {
         let marker = Marker::of(&header, bytes);
         survey.summary.add(&header, marker, position, self.settings, self.now_ms);
         survey.previous = Some(header.base_offset);
-        survey.differs_from_checkpoint = true;
+        survey.drift = survey.drift.max(Drift::Grown);
         true
     }
 
     async fn roll(&self, survey: &mut Survey, base: Offset) -> Result<()> {
         let sealed = survey.summary.active().base;
         survey.summary.roll(base);
-        survey.differs_from_checkpoint = true;
+        survey.drift = Drift::Changed;
         self.save_indexes(&mut survey.summary, sealed).await
     }
 
@@ -309,12 +348,19 @@ impl Recovery<'_> {
         Ok(())
     }
 
-    /// Makes the files hold the summary's batches and nothing else, durably.
-    async fn cut_files(&self, survey: &Survey) -> Result<()> {
-        let (dir, summary) = (self.dir, &survey.summary);
-        for name in dir.files.list(dir.path()).await? {
-            if names::parse_segment(&name).is_some_and(|(base, _)| base > summary.active().base) {
+    /// Makes the files hold the summary's batches and nothing else, durably. It need not sync again
+    /// what was [`replayed`](Listed::replayed).
+    async fn cut_files(
+        &self,
+        names: &[String],
+        survey: &Survey,
+        replayed: Option<Offset>,
+    ) -> Result<()> {
+        let (dir, summary, mut is_dir_synced) = (self.dir, &survey.summary, replayed.is_some());
+        for name in names {
+            if names::parse_segment(name).is_some_and(|(base, _)| base > summary.active().base) {
                 dir.files.remove_file(&dir.path().join(name)).await?;
+                is_dir_synced = false;
             }
         }
         // An interrupted truncation may have sealed a compacted segment and not yet cut it.
@@ -323,16 +369,22 @@ impl Recovery<'_> {
             let records = dir.records(segment.base);
             if records.size().await?.is_some() {
                 records.trim(segment.size).await?;
-                records.sync_inherited().await?;
+                match replayed == Some(segment.base) {
+                    true => records.sync().await?,
+                    false => records.sync_inherited().await?,
+                }
             }
-            if survey.differs_from_checkpoint {
+            if survey.drift == Drift::Changed {
                 dir.trim_indexes(segment).await?;
             }
         }
-        dir.files.sync_dir(dir.path()).await
+        if is_dir_synced { Ok(()) } else { dir.sync().await }
     }
 
     async fn save(&self, identity: Identity, survey: &mut Survey) -> Result<()> {
+        if let Some((sequence, inherited)) = survey.sequence.zip(survey.inherited.take()) {
+            self.dir.save_checkpoint(sequence, inherited.encoded).await?;
+        }
         let sequence = *survey.sequence.insert(survey.sequence.map_or(0, |last| last + 1));
         let encoded = Checkpoint::encode(sequence, identity, survey.committed(), &survey.summary);
         self.dir.save_checkpoint(sequence, encoded).await

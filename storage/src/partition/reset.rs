@@ -54,6 +54,6 @@ impl PartitionDir {
         let (committed, summary) = (bounds.start, heritage.into_summary(bounds.start));
         self.save_checkpoint(0, Checkpoint::encode(0, identity, committed, &summary)).await?;
         let checkpoint = Checkpoint { sequence: 0, committed, summary };
-        Ok(Recovered { identity, bounds, checkpoint, is_in_doubt: false })
+        Ok(Recovered { identity, bounds, checkpoint, is_in_doubt: false, inherited: None })
     }
 }

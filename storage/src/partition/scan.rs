@@ -141,9 +141,13 @@ impl Scanner {
         Ok(())
     }
 
-    /// Reads on, so that the next call finds a chunk waiting.
+    /// Tops up a buffer that is half used to a chunk and the header after it. It reads no further,
+    /// since whatever the next calls leave is copied to join the next read.
     pub(crate) async fn read_ahead(&mut self) -> Result<()> {
-        self.fill(self.chunk_bytes).await
+        if self.buffer.len() > self.chunk_bytes / 2 {
+            return Ok(());
+        }
+        self.read_more(self.chunk_bytes + HEADER_BYTES - self.buffer.len()).await
     }
 
     pub(crate) fn buffered_bytes(&self) -> usize {
@@ -210,10 +214,17 @@ impl Scanner {
 
     /// Buffers at least `len` bytes, or all that there are.
     async fn fill(&mut self, len: usize) -> Result<()> {
+        match len.saturating_sub(self.buffer.len()) {
+            0 => Ok(()),
+            missing => self.read_more(missing.max(self.chunk_bytes)).await,
+        }
+    }
+
+    async fn read_more(&mut self, len: usize) -> Result<()> {
         let buffered = self.buffer.len();
         let from = self.position + buffered;
-        if buffered < len && from < self.end {
-            let more = (len - buffered).max(self.chunk_bytes).min(self.end - from);
+        if from < self.end {
+            let more = len.min(self.end - from);
             let mut bytes = Vec::with_capacity(buffered + more);
             bytes.extend_from_slice(&self.buffer);
             self.file.read(from, more, &mut bytes).await?;

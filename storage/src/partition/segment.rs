@@ -89,6 +89,11 @@ impl Segment {
         self.size == BytePosition(0)
     }
 
+    /// How much of it no checkpoint covers.
+    pub(crate) fn unsaved_bytes(&self) -> u64 {
+        self.size.0 - self.saved_through.0
+    }
+
     /// What its age is counted from.
     pub(crate) fn latest_ms(&self) -> i64 {
         if self.max_timestamp < 0 { self.appended_ms } else { self.max_timestamp }
@@ -205,6 +210,8 @@ impl Segment {
             && end.is_possible()
             && self.size.is_possible()
             && self.last_indexed_position <= self.size
+            // A batch is longer than all its entries.
+            && IndexKind::ALL.iter().all(|&kind| self.index(kind).len() as u64 <= self.size.0)
             && within.contains(&self.offset_of_max)
             && self.open.iter().all(|(_, open)| open.first_offset.is_possible())
     }

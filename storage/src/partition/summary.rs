@@ -220,7 +220,7 @@ impl Summary {
         let ends = self.segments[1..].iter().map(|next| next.base).chain([self.end]);
         self.segments.iter().zip(ends).all(|(segment, end)| segment.is_possible(end))
             && is_possible_count(self.swaps)
-            && self.epochs.is_possible()
+            && self.epochs.is_possible(self.end)
             && self.damage.is_possible()
     }
 

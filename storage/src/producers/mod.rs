@@ -15,6 +15,7 @@ use arrayvec::ArrayVec;
 
 use crate::Offset;
 use crate::batch::{Header, Marker, NO_TIMESTAMP};
+use crate::prefetch::prefetch;
 
 /// The most producers that a partition remembers, at about 200 bytes each.
 pub const MAX_PRODUCERS: usize = 100_000;
@@ -126,6 +127,10 @@ impl Producers {
         } else {
             Err(SequenceError::OutOfOrder { producer_id, sequence, expected })
         }
+    }
+
+    pub(crate) fn prefetch(&self, id: i64) {
+        self.by_id.get(&id).inspect(|&producer| prefetch(&**producer));
     }
 
     pub(crate) fn get(&self, id: i64) -> Option<ActiveProducer> {

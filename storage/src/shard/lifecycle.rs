@@ -40,7 +40,7 @@ impl Shard {
             epoch,
             now_ms: self.now_ms(),
         };
-        self.serve(name, recovery.recover(listed.synced).await?, settings)
+        self.serve(name, recovery.recover(listed).await?, settings)
             .inspect(|log| log.raise_epoch(epoch))
     }
 
@@ -126,7 +126,12 @@ impl Shard {
 
     fn serve(&self, name: &str, recovered: Recovered, settings: LogSettings) -> Result<Rc<Log>> {
         self.check()?;
+        let active = recovered.checkpoint.summary.active();
+        let unsaved_bytes = recovered.inherited.is_some().then(|| active.unsaved_bytes());
         let log = Rc::new(Log::new(self.0.clone(), self.dir(name), recovered, settings));
+        if let Some(bytes) = unsaved_bytes {
+            self.0.request_checkpoint(&log, bytes);
+        }
         let earlier = self.0.logs.borrow_mut().insert(name.to_owned(), log.clone());
         assert!(earlier.is_none(), "the log {name:?} was opened twice");
         log.consider_cleaning();

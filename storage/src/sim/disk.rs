@@ -9,7 +9,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use fastrand::Rng;
 
 use super::SimRuntime;
@@ -278,7 +277,7 @@ impl File for SimFile {
         Ok(len)
     }
 
-    async fn write(&self, at: u64, pieces: &[Bytes]) -> io::Result<usize> {
+    async fn write(&self, at: u64, pieces: &[&[u8]]) -> io::Result<usize> {
         let (at, mut bytes) = (at as usize, pieces.concat());
         self.check_write(at, bytes.len());
         let unit = if self.access == Access::Direct { BLOCK_BYTES } else { 1 };

@@ -91,6 +91,8 @@ impl Client {
             }
             let Commits { limit, floor, ref observed } = self.commits;
             assert_eq!(log.high_watermark(), floor.max(limit.min(log.stored_offset())));
+            // A log that has ended has let go of its observer.
+            log.check()?;
             assert_eq!(observed.get(), marks(&log), "the observer was not told");
             assert_eq!(log.damage(), []);
         }

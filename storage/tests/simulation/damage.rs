@@ -73,8 +73,12 @@ fn rot_before_a_sync_that_the_journal_records_is_not_a_torn_tail() {
     single.fill(1..5, VALUE_BYTES);
     single.cut_power();
     single.edit(&segment(0, "log"), |bytes| bytes[5000] ^= 1);
-    single.start().unwrap();
-    assert_eq!((single.unreadable(), single.log().high_watermark()), (vec![0], Offset(5)));
+    // The second start has only what the first recorded.
+    for _ in 0..2 {
+        single.start().unwrap();
+        assert_eq!((single.unreadable(), single.log().high_watermark()), (vec![0], Offset(5)));
+        single.cut_power();
+    }
 }
 
 #[test]

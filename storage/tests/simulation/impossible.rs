@@ -33,14 +33,20 @@ fn an_impossible_checkpoint_is_passed_over() {
         ("base offset", 64, 100),
         ("base offset", 64, i64::MIN),
         ("last indexed position", 128, 1 << 20),
+        ("length of an index", 144, 1 << 52),
+        ("start of an epoch", 188, 4),
     ] {
         let mut single = three_batches();
         single.stop();
-        forge(&single, &root(0).join(NAME).join("checkpoint-1.skidway"), at, value);
+        let path = root(0).join(NAME).join("checkpoint-1.skidway");
+        forge(&single, &path, at, value);
+        let forged = single.machine.disk.contents(&path);
         single.start().unwrap();
         assert_eq!(single.append(batch(3, 100), Durability::Synced), Offset(3), "{field}");
         assert_eq!(single.read_all().len(), 4, "{field}");
         single.stop();
+        // Had it been taken, the next would have gone to the other file.
+        assert!(single.machine.disk.contents(&path) != forged, "{field}");
     }
 }
 

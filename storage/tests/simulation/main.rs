@@ -17,6 +17,7 @@ mod model;
 mod random;
 mod reads;
 mod repair;
+mod restart;
 mod retention;
 mod single;
 mod timed;

@@ -71,6 +71,11 @@ impl Single {
         self.sim.run(async move { directory.shards[0].close().await.unwrap() });
     }
 
+    pub(crate) fn kill(&mut self) {
+        self.sim.kill();
+        self.running = None;
+    }
+
     pub(crate) fn cut_power(&mut self) {
         self.sim.cut_power();
         self.running = None;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use futures_lite::FutureExt;
 use futures_util::{StreamExt, stream};
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::delete_records_response::{
@@ -12,7 +11,7 @@ use kafka_protocol::messages::delete_records_response::{
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse, TopicName};
 use serde_json::json;
 use skidway_cluster::acl::Operation;
-use skidway_storage::{Offset, PartitionId, ReadError, Runtime};
+use skidway_storage::{Offset, PartitionId, ReadError, by_deadline};
 
 use super::metadata::INTERNAL_TOPICS;
 use super::scatter::{by_topic, scatter};
@@ -106,9 +105,6 @@ async fn delete(core: &Core, id: PartitionId, offset: i64, deadline: Instant) ->
         term.all_start_at(deleted).await.map_err(commit_error)?;
         replica.record_deletion().await.then_some(()).ok_or(ResponseError::RequestTimedOut)
     };
-    let timeout = async {
-        core.executor.sleep_until(deadline).await;
-        Err(ResponseError::RequestTimedOut)
-    };
-    Ok((start, followed.or(timeout).await))
+    let followed = by_deadline(&core.executor, deadline, followed).await;
+    Ok((start, followed.unwrap_or(Err(ResponseError::RequestTimedOut))))
 }

@@ -25,8 +25,8 @@ use super::transactions::{known_refusal, protocol};
 use super::{Access, Call, Outcome, text};
 use crate::budget::Charge;
 use crate::connection::{Answer, Hangup};
-use crate::core::{Append, AppendFailure, Appended, Passage, Writer, client_error};
-use crate::metrics::{Trace, Traffic};
+use crate::core::{Append, AppendFailure, Appended, Writer, client_error};
+use crate::metrics::{Passage, Trace, Traffic};
 use crate::view::TopicKey;
 
 const STORAGE_ERROR_SINCE: i16 = 4;

@@ -12,6 +12,7 @@ mod throttle;
 use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::net::TcpStream;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -176,8 +177,7 @@ pub(crate) async fn serve(core: Rc<Core>, stream: TcpStream, admission: Admissio
         hello: Cell::new(None),
     };
     let peer = connection.admission.peer;
-    // Boxed, or `billed` would hold two copies of most of what a connection takes.
-    let outcome = billing::billed(|| connection.throttle.payer(), Box::pin(connection.run())).await;
+    let outcome = billing::billed(|| connection.throttle.payer(), pin!(connection.run())).await;
     if outcome.as_ref().is_err_and(Hangup::is_refusal) {
         connection.socket.linger().or(connection.core.executor.sleep(REFUSAL_LINGER)).await;
     }

@@ -2,14 +2,16 @@
 //!
 //! Each connection with batches waiting has one task here, which keeps them in order. So a request
 //! that is slow to validate, or that waits for a slow disk, holds up only its own connection.
+//!
+//! That task is made anew for most requests, so the futures of rare steps are boxed to keep it small.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures_lite::FutureExt;
 use kafka_protocol::ResponseError;
 use skidway_cluster::TopicId;
 use skidway_coordinator::{Producer, Text, TransactionProtocol};
@@ -17,17 +19,21 @@ use skidway_hosting::{Applicant, Pass};
 use skidway_replication::{CommitError, Term};
 use skidway_security::quota::Meter;
 use skidway_storage::batch::{
-    Header, MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, validate, validate_briefly,
+    Header, MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, Validated, validate,
+    validate_briefly,
 };
-use skidway_storage::{AppendError, Offset, PartitionId, Receipt, Runtime};
+use skidway_storage::{AppendError, Log, Offset, PartitionId, Receipt, Runtime, by_deadline};
 use tokio::sync::oneshot;
 
 use super::{Core, billing, commit_error};
 use crate::budget::Charge;
 use crate::huge_pages;
 use crate::listener::ConnectionId;
-use crate::metrics::{Stage, Stages, Traffic};
+use crate::metrics::{Passage, Stage, Stages, Traffic};
 use crate::runtime::{Executor, off_core, yield_if_needed};
+
+/// Few enough that what they touch is still in the CPU's cache when their turn comes.
+const PREFETCHED_BATCHES: usize = 16;
 
 pub(crate) struct Append {
     pub(crate) partition: PartitionId,
@@ -69,32 +75,6 @@ pub(super) struct AppendJob {
     pub(super) reply: oneshot::Sender<Vec<Result<Appended, AppendFailure>>>,
 }
 
-/// Times one request's batches on the cores that they are sent to.
-pub(crate) struct Passage {
-    sent: Instant,
-    /// Of the core that finished last, and when it did.
-    last: Mutex<Option<(Stages, Instant)>>,
-}
-
-impl Passage {
-    pub(crate) fn begin() -> Arc<Self> {
-        Arc::new(Self { sent: Instant::now(), last: Mutex::default() })
-    }
-
-    /// Call it on having the answers. The way back counts only from when they were `awaited`.
-    pub(crate) fn end(&self, awaited: Instant) -> Stages {
-        let last = *self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        last.map_or_else(Stages::default, |(mut stages, finished)| {
-            stages[Stage::Hop] += finished.max(awaited).elapsed();
-            stages
-        })
-    }
-
-    fn finish(&self, stages: Stages) {
-        *self.last.lock().unwrap_or_else(PoisonError::into_inner) = Some((stages, Instant::now()));
-    }
-}
-
 pub(crate) struct Appended {
     pub(crate) base_offset: Offset,
     /// Given for a topic on LogAppendTime and, as in Kafka, for a duplicate.
@@ -121,14 +101,14 @@ impl AppendFailure {
 
 impl Core {
     pub(super) fn queue_append(self: &Rc<Self>, connection: ConnectionId, mut job: AppendJob) {
-        job.hop = job.passage.sent.elapsed();
+        job.hop = job.passage.age();
         let mut queues = self.append_queues.borrow_mut();
         let queue = queues.entry(connection).or_insert_with(|| {
             let core = self.clone();
             self.executor.spawn(async move {
                 while let Some(mut job) = core.next_append(connection) {
                     let payer = job.payer.take();
-                    billing::billed(|| payer.clone(), core.append(job)).await;
+                    billing::billed(|| payer.clone(), pin!(core.append(job))).await;
                 }
             });
             VecDeque::new()
@@ -162,13 +142,15 @@ impl Core {
         let mut stages = Stages::default();
         stages[Stage::Hop] = hop;
         let mut passes = self.admit(&batches).await.into_iter();
-        for batch in batches {
-            let (partition, header) = (batch.partition, Header::parse(&batch.records));
+        for (place, batch) in batches.iter().enumerate() {
+            if place % PREFETCHED_BATCHES == 0 && place + 1 < batches.len() {
+                self.prefetch(&batches[place..batches.len().min(place + PREFETCHED_BATCHES)]);
+            }
             let mut receipt = self.append_batch(batch, passes.next().flatten(), &mut stages).await;
-            if let (Ok(header), Err(failure)) = (header, &receipt)
-                && failure.may_pass()
+            if receipt.as_ref().is_err_and(AppendFailure::may_pass)
+                && let Ok(header) = Header::parse(&batch.records)
             {
-                self.false_starts.note_refusal(partition, &header);
+                self.false_starts.note_refusal(batch.partition, &header);
             }
             if let Err(AppendFailure::Rejected(rejection)) = &mut receipt {
                 rejection.truncate(record_errors_left.max(1));
@@ -178,7 +160,7 @@ impl Core {
             receipts.push(receipt);
             yield_if_needed().await;
         }
-        drop(memory);
+        drop((batches, memory));
         let executor = self.executor.clone();
         self.executor.spawn(async move {
             let mut outcomes = Vec::with_capacity(receipts.len());
@@ -190,19 +172,31 @@ impl Core {
         });
     }
 
+    /// Each pass is short, so that the CPU has several batches' cache misses under way at once.
+    fn prefetch(&self, batches: &[Append]) {
+        let all = self.replicas.borrow();
+        let found = batches.iter().filter_map(|batch| Some((all.get(&batch.partition)?, batch)));
+        let found = Vec::from_iter(found);
+        found.iter().for_each(|(replica, _)| replica.prefetch());
+        let appends = found.iter().filter_map(|(replica, batch)| {
+            Some((replica.log(), Header::parse(&batch.records).ok()?))
+        });
+        Log::prefetch(&Vec::from_iter(appends));
+    }
+
     /// Asks for all the batches of the request's producer at once, so that they share one sync of its
     /// coordinator. Any other producer's will ask alone.
     async fn admit(&self, batches: &[Append]) -> Vec<Option<Result<Pass, ResponseError>>> {
         let Some(applicant) = batches.iter().find_map(Append::applicant) else { return Vec::new() };
         let is_own = |batch: &&Append| batch.applicant().as_ref() == Some(&applicant);
         let partitions = Vec::from_iter(batches.iter().filter(is_own).map(|it| it.partition));
-        let mut passes = self.hosting.admit(&applicant, &partitions).await.into_iter();
+        let mut passes = Box::pin(self.hosting.admit(&applicant, &partitions)).await.into_iter();
         batches.iter().map(|batch| is_own(&batch).then(|| passes.next()).flatten()).collect()
     }
 
     async fn append_batch(
         &self,
-        batch: Append,
+        batch: &Append,
         pass: Option<Result<Pass, ResponseError>>,
         stages: &mut Stages,
     ) -> Result<Pending, AppendFailure> {
@@ -216,12 +210,8 @@ impl Core {
             match validate_briefly(&batch.records, &rules, self.executor.wall_clock_ms())? {
                 Some(validated) => validated,
                 None => {
-                    // One at a time, which bounds their memory and leaves a helper free for the disk.
-                    let _turn = self.long_validation.lock().await;
-                    let now_ms = self.executor.wall_clock_ms();
-                    let (payer, work) =
-                        (billing::payer(), move || validate(batch.records, &rules, now_ms));
-                    let validated = off_core(move || billing::billed_call(payer, work)).await?;
+                    let validated =
+                        Box::pin(self.validate_off_core(batch.records.clone(), rules)).await?;
                     stages.time(Stage::Write, log.room()).await;
                     validated
                 }
@@ -231,7 +221,7 @@ impl Core {
             return Err(AppendError::TooLarge { size, limit }.into());
         }
         if let Some(applicant) = &applicant {
-            self.hosting.await_pass(applicant, batch.partition, &term, pass).await?;
+            Box::pin(self.hosting.await_pass(applicant, batch.partition, &term, pass)).await?;
         }
         match term.check() {
             Err(CommitError::TooFewInSync) if batch.commit_by.is_some() => {
@@ -254,6 +244,17 @@ impl Core {
         let log_start = replica.whole_log().start_offset();
         Ok(Pending { term, receipt, has_append_time, log_start, commit_by: batch.commit_by })
     }
+
+    /// One at a time, which bounds their memory and leaves a helper free for the disk.
+    async fn validate_off_core(
+        &self,
+        records: Bytes,
+        rules: Rules,
+    ) -> Result<Validated, Rejection> {
+        let _turn = self.long_validation.lock().await;
+        let (payer, now_ms) = (billing::payer(), self.executor.wall_clock_ms());
+        off_core(move || billing::billed_call(payer, || validate(records, &rules, now_ms))).await
+    }
 }
 
 impl Pending {
@@ -268,13 +269,9 @@ impl Pending {
         stages.time(Stage::Write, log.written(end)).await.map_err(AppendError::Storage)?;
         stages.time(Stage::Sync, log.stored(end)).await.map_err(AppendError::Storage)?;
         if let Some(deadline) = commit_by {
-            let committed =
-                async { term.committed(receipt.next_offset).await.map_err(commit_error) };
-            let timeout = async {
-                executor.sleep_until(deadline).await;
-                Err(ResponseError::RequestTimedOut)
-            };
-            stages.time(Stage::Replicas, committed.or(timeout)).await?;
+            let committed = by_deadline(executor, deadline, term.committed(end));
+            let committed = stages.time(Stage::Replicas, committed).await;
+            committed.ok_or(ResponseError::RequestTimedOut)?.map_err(commit_error)?;
         }
         Ok(Appended {
             base_offset: receipt.base_offset,

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 use std::time::Instant;
 
 use skidway_security::quota::Meter;
@@ -31,13 +31,12 @@ pub(crate) fn switch_to(payer: Option<Meter>) {
     });
 }
 
-/// `payer` is asked at each poll.
-pub(crate) async fn billed<T>(
+/// `payer` is asked at each poll. The work is pinned by the caller, or it would be held twice.
+pub(crate) fn billed<T>(
     payer: impl Fn() -> Option<Meter>,
-    work: impl Future<Output = T>,
-) -> T {
-    let mut work = pin!(work);
-    poll_fn(|cx| billed_call(payer(), || work.as_mut().poll(cx))).await
+    mut work: Pin<&mut impl Future<Output = T>>,
+) -> impl Future<Output = T> {
+    poll_fn(move |cx| billed_call(payer(), || work.as_mut().poll(cx)))
 }
 
 pub(super) fn billed_call<T>(payer: Option<Meter>, work: impl FnOnce() -> T) -> T {

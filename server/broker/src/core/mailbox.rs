@@ -4,16 +4,18 @@
 //! one wake-up. The queue needs no bound of its own: whatever is in it is charged to the
 //! budget of the connection that sent it.
 
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::appends::{Append, AppendFailure, AppendJob, Appended, Passage};
+use super::appends::{Append, AppendFailure, AppendJob, Appended};
 use super::{Core, billing};
 use crate::budget::Charge;
 use crate::listener::ConnectionId;
+use crate::metrics::Passage;
 use crate::runtime::yield_if_needed;
 
 enum Message {
@@ -47,7 +49,7 @@ impl Mailbox {
         let (reply, answer) = oneshot::channel();
         let payer = billing::payer();
         self.tell(async move |core| {
-            drop(reply.send(billing::billed(move || payer.clone(), work(core)).await));
+            drop(reply.send(billing::billed(move || payer.clone(), pin!(work(core))).await));
         });
         answer
     }

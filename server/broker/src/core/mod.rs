@@ -25,7 +25,7 @@ use skidway_tiering::Tiering;
 use tokio::sync::{Mutex, watch};
 
 use self::appends::AppendJob;
-pub(crate) use self::appends::{Append, AppendFailure, Appended, Passage, Writer};
+pub(crate) use self::appends::{Append, AppendFailure, Appended, Writer};
 pub(crate) use self::mailbox::{Inbox, Mailbox, mailbox};
 pub(crate) use self::replica::{Replica, ReplicaSettings, log_settings};
 pub(crate) use self::shards::Assignment;

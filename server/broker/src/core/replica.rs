@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
+use std::hint::black_box;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -113,6 +114,12 @@ impl Replica {
     /// Fails unless it leads.
     pub(crate) fn term(&self) -> Result<Rc<Term>, ResponseError> {
         self.replicated.term().ok_or(ResponseError::NotLeaderOrFollower)
+    }
+
+    /// Loads what an append reads on its way to the log.
+    pub(super) fn prefetch(&self) {
+        let leads = self.replicated.term().is_some_and(|term| term.check().is_ok());
+        black_box((leads, self.log(), self.durability(), self.rules.get()));
     }
 
     pub(super) fn durability(&self) -> Durability {

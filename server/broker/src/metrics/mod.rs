@@ -6,6 +6,7 @@
 mod history;
 mod instruments;
 mod page;
+mod passage;
 mod request_log;
 mod scrape;
 mod stages;
@@ -15,6 +16,7 @@ mod window;
 
 pub(crate) use self::history::History;
 pub(crate) use self::instruments::{Instruments, Timings};
+pub(crate) use self::passage::Passage;
 pub(crate) use self::request_log::Subject;
 pub(crate) use self::scrape::{scrape_broker, scrape_other};
 pub(crate) use self::stages::{Stage, Stages, Timeline, Trace};

@@ -31,6 +31,9 @@ use crate::view::{Place, Slot, View};
 /// How many partitions each core opens or deletes at once. Each takes dozens of calls in turn.
 const AT_ONCE_PER_CORE: usize = 32;
 
+/// At a start, when no append waits behind those calls.
+const AT_ONCE_PER_IDLE_CORE: usize = 128;
+
 /// The partitions' directories in one log directory, by name.
 pub(crate) type Listing = BTreeMap<String, Result<Listed, StorageError>>;
 
@@ -245,7 +248,8 @@ impl Reconciler {
     }
 
     fn at_once(&self) -> usize {
-        AT_ONCE_PER_CORE * self.node.cores.len()
+        let per_core = if self.run.is_some() { AT_ONCE_PER_CORE } else { AT_ONCE_PER_IDLE_CORE };
+        per_core * self.node.cores.len()
     }
 }
 

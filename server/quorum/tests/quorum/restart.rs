@@ -15,7 +15,7 @@ fn delete(quorum: &Quorum, id: TopicId) {
 fn churn(quorum: &Quorum, partitions: i32) {
     let id = create(quorum, "brief", partitions).unwrap();
     delete(quorum, id);
-    block_on(quorum.forget_deleted(ForgetDeleted { broker: NODE, topics: vec![id] })).unwrap();
+    block_on(quorum.submit(ForgetDeleted { broker: NODE, topics: vec![id] })).unwrap();
 }
 
 /// Checks that the image comes back exactly.

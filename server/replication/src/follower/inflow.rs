@@ -94,7 +94,7 @@ impl Inflow {
     pub(super) fn report(&self) -> Extent {
         self.has_news.set(false);
         self.told.set(self.stored());
-        self.stored()
+        self.told.get()
     }
 
     /// Appends the leader's batches, and follows its high watermark and its start.

@@ -19,7 +19,7 @@ use super::lane::Lane;
 use super::outflow::{Outflow, Throttled};
 use crate::channel::{Channel, Outbox, violation};
 use crate::message::{Extent, Position, StreamId, ToFollower, ToLeader, Why};
-use crate::{Hello, Replicator, find_remote};
+use crate::{Hello, Replicator};
 
 /// No message of a follower's comes near this.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
@@ -125,7 +125,7 @@ impl Feed {
 
     fn heritage(&self, partition: PartitionId, why: Why) -> Option<Bytes> {
         let Why::Rebuild(origin) = why else { return None };
-        find_remote(&self.replicator.image(), partition)?;
+        self.replicator.remote_log(partition)?;
         Some(self.replicator.replica(partition)?.log().heritage(origin.start).encode().into())
     }
 

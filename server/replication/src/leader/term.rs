@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use futures_lite::FutureExt;
 use skidway_cluster::{Image, NodeId, Partition, Topic};
-use skidway_storage::{LeaderEpoch, Log, Offset};
+use skidway_storage::{LeaderEpoch, Log, Offset, until};
 use tokio::sync::Notify;
 
 use super::ledger::{Ledger, Marks, Proposal};
@@ -79,7 +79,7 @@ impl Term {
     /// Waits until the records before `end`, as this term knew them, are committed.
     pub async fn committed(&self, end: Offset) -> Result<(), CommitError> {
         let committed = async { Ok(self.log.committed(end).await?) };
-        let outcome = committed.or(self.until(|| self.check().err().map(Err))).await;
+        let outcome = committed.or(until(&self.changed, || self.check().err().map(Err))).await;
         // Under another leader, other records may have taken those offsets.
         if self.is_over.get() { Err(CommitError::Deposed) } else { outcome }
     }
@@ -111,7 +111,7 @@ impl Term {
                 self.do_all_start_at(start).then_some(Ok(()))
             }
         };
-        self.until(outcome).await
+        until(&self.changed, outcome).await
     }
 
     /// Of the `wanted` followers that are in sync and hold `offset`, the one that has most.
@@ -217,14 +217,5 @@ impl Term {
     fn commit(&self) {
         let limit = self.ledger.borrow().commit_limit();
         self.log.commit_up_to(limit);
-    }
-
-    async fn until<T>(&self, outcome: impl Fn() -> Option<T>) -> T {
-        loop {
-            if let Some(outcome) = outcome() {
-                return outcome;
-            }
-            self.changed.notified().await;
-        }
     }
 }

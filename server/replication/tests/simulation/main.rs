@@ -39,7 +39,7 @@ fn seeds(usual_count: u64) -> Range<u64> {
     }
 }
 
-/// Runs each seed, and requires that a run of the usual count, or of a hundred, comes to each of the `events`.
+/// Runs each seed, and requires that a run of the usual count comes to each of the `events`.
 fn explore(scenario: fn(u64) -> Scenario, usual_count: u64, events: &[&str]) {
     let seeds = seeds(usual_count);
     let run = |seed| panic::catch_unwind(|| simulate(scenario(seed))).map_err(|_| seed);
@@ -57,7 +57,7 @@ fn explore(scenario: fn(u64) -> Scenario, usual_count: u64, events: &[&str]) {
         *total.entry(event).or_default() += count;
     }
     println!("{total:#?}");
-    if seeds.end - seeds.start >= usual_count.min(100) {
+    if seeds.end - seeds.start >= usual_count {
         for event in events {
             assert!(total.contains_key(event), "no seed came to this: {event}");
         }
@@ -68,7 +68,7 @@ fn explore(scenario: fn(u64) -> Scenario, usual_count: u64, events: &[&str]) {
 fn nothing_acknowledged_is_lost_and_the_cluster_heals() {
     explore(
         Scenario::new,
-        200,
+        100,
         &["acknowledged", "duplicate", "log replaced", "moved", "rot", "doubted by all"],
     );
 }

@@ -1,0 +1,124 @@
+//! What a start leaves for later, and what must then still hold.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use skidway_storage::{Offset, Retention};
+
+use crate::machine::root;
+use crate::single::{NAME, Single, segment};
+
+const VALUE_BYTES: usize = 300;
+const UNTIL_CHECKPOINTED: Duration = Duration::from_secs(61);
+
+fn checkpoint(slot: usize) -> PathBuf {
+    root(0).join(NAME).join(format!("checkpoint-{slot}.skidway"))
+}
+
+fn checkpoints(single: &Single) -> [Option<Vec<u8>>; 2] {
+    [0, 1].map(|slot| single.machine.disk.contents(&checkpoint(slot)))
+}
+
+fn older_slot(single: &Single) -> usize {
+    // A checkpoint's sequence follows the envelope's 20 bytes.
+    let [first, second] = checkpoints(single).map(|file| file.unwrap()[20..28].to_vec());
+    usize::from(second < first)
+}
+
+/// Killed with a checkpoint of several sectors that is written and not synced. Each batch has a segment.
+fn killed_before_a_checkpoint_was_synced(seed: u64) -> Single {
+    let mut single = Single::new(seed, |machine| machine.log.segment_bytes = 1);
+    single.fill(0..12, VALUE_BYTES);
+    single.wait(UNTIL_CHECKPOINTED);
+    single.machine.disk.ignore_syncs(|path| path.to_string_lossy().contains("checkpoint"));
+    single.fill(12..13, VALUE_BYTES);
+    single.wait(Duration::from_secs(1));
+    single.kill();
+    single.machine.disk.ignore_syncs(|_| false);
+    single
+}
+
+#[test]
+fn a_log_that_has_only_grown_serves_first_and_is_checkpointed_within_a_minute() {
+    let mut single = Single::new(1, |_| ());
+    single.fill(0..5, VALUE_BYTES);
+    single.kill();
+    let before = checkpoints(&single);
+    for _ in 0..2 {
+        single.start().unwrap();
+        assert_eq!((single.range(), single.unreadable()), (0..5, vec![]));
+        single.cut_power();
+    }
+    assert_eq!(checkpoints(&single), before);
+
+    single.start().unwrap();
+    single.wait(UNTIL_CHECKPOINTED);
+    single.cut_power();
+    single.edit(&segment(0, "log"), |bytes| bytes[100] ^= 1);
+    single.start().unwrap();
+    assert_eq!((single.range(), single.unreadable()), (0..5, vec![0]));
+}
+
+#[test]
+fn an_inherited_checkpoint_is_synced_before_retention_voids_the_one_before_it() {
+    for seed in 0..20 {
+        let mut single = killed_before_a_checkpoint_was_synced(seed);
+        single.machine.log.retention = Retention { ms: None, bytes: Some(1) };
+        single.start().unwrap();
+        single.wait(single.machine.shard.retention_delay + Duration::from_secs(1));
+        assert_eq!(single.log().start_offset(), Offset(12));
+        single.cut_power();
+        single.start().unwrap();
+        assert!(!single.log().was_damaged(), "seed {seed}");
+    }
+}
+
+#[test]
+fn an_inherited_checkpoint_is_synced_before_the_next_overwrites_the_one_before_it() {
+    let slots: [fn(&Path) -> bool; 2] = [
+        |path| path.ends_with("checkpoint-0.skidway"),
+        |path| path.ends_with("checkpoint-1.skidway"),
+    ];
+    for seed in 0..40 {
+        let mut single = killed_before_a_checkpoint_was_synced(seed);
+        single.start().unwrap();
+        single.machine.disk.ignore_syncs(slots[older_slot(&single)]);
+        single.fill(13..14, VALUE_BYTES);
+        single.wait(Duration::from_secs(1));
+        single.cut_power();
+        single.start().unwrap();
+        assert!(!single.log().was_damaged(), "seed {seed}");
+        assert_eq!(single.range(), 0..14);
+    }
+}
+
+#[test]
+fn an_inherited_checkpoint_is_written_again_as_recovery_read_it() {
+    let mut single = killed_before_a_checkpoint_was_synced(1);
+    single.start().unwrap();
+    let older = older_slot(&single);
+    single.edit(&checkpoint(1 - older), |bytes| bytes[40] ^= 1);
+    single.wait(UNTIL_CHECKPOINTED);
+    single.machine.disk.tamper(&checkpoint(older), None).unwrap();
+    single.cut_power();
+    single.start().unwrap();
+    assert!(!single.log().was_damaged());
+}
+
+#[test]
+fn an_inherited_checkpoint_is_synced_before_a_truncation_overwrites_the_one_before_it() {
+    for steps in 0.. {
+        let mut single = killed_before_a_checkpoint_was_synced(steps);
+        single.limit = Offset(0);
+        single.start().unwrap();
+        let shard = single.directory().shards[0].clone();
+        let truncate = async move { shard.truncate_log(NAME, Offset(12)).await.map(drop).unwrap() };
+        let has_ended = single.sim.run_for(steps, truncate).is_some();
+        single.cut_power();
+        single.start().unwrap();
+        assert!(!single.log().was_damaged(), "after {steps} steps");
+        if has_ended {
+            return;
+        }
+    }
+}

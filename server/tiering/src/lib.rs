@@ -36,7 +36,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
 use skidway_cluster::{
-    AdoptStore, AlterRemoteLog, Alteration, ForgetRemoteTopic, NodeId, RemoteLog, StoreId, TopicId,
+    AdoptStore, AlterRemoteLog, Alteration, ForgetRemoteTopic, NodeId, StoreId, TopicId,
 };
 use skidway_replication::{Replicator, Throttle};
 use skidway_storage::{LeaderEpoch, PartitionId, Runtime};
@@ -169,10 +169,6 @@ impl Tiering {
 
     fn store(&self) -> Result<&dyn Store, Error> {
         self.store.as_deref().ok_or(Error::NoStore)
-    }
-
-    fn remote(&self, id: PartitionId) -> Option<Arc<RemoteLog>> {
-        self.replicator.remote_log(id)
     }
 
     fn keys(&self) -> Result<Keys, Error> {

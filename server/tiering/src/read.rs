@@ -135,7 +135,7 @@ impl WholeLog {
     }
 
     pub(crate) fn remote(&self) -> Option<Arc<RemoteLog>> {
-        self.tiering.remote(self.id)
+        self.tiering.replicator.remote_log(self.id)
     }
 
     /// Fails if `offset` is neither deleted, nor in the store, nor here, and may yet be had.

@@ -32,7 +32,7 @@ impl Tiering {
     }
 
     fn due_release(&self, replica: &Replica) -> Option<Offset> {
-        let (policy, remote) = (replica.tier_policy()?, self.remote(replica.id())?);
+        let (policy, remote) = (replica.tier_policy()?, self.replicator.remote_log(replica.id())?);
         let local = Local::of(&replica.log());
         let offset = local.releasable(&remote, policy.local, self.runtime.wall_clock_ms());
         (offset > local.start).then_some(offset)

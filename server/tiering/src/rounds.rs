@@ -55,8 +55,8 @@ impl Tiering {
             for replica in self.replicator.replicas() {
                 self.host.yield_if_needed().await;
                 let leader = Leader::of(replica);
-                let Some(leader) =
-                    leader.filter(|it| it.uploads() || self.remote(it.id()).is_some())
+                let Some(leader) = leader
+                    .filter(|it| it.uploads() || self.replicator.remote_log(it.id()).is_some())
                 else {
                     continue;
                 };
@@ -84,7 +84,7 @@ impl Tiering {
     /// False if there was nothing to upload.
     async fn upload_next(&self, leader: &Leader, notes: &mut Notes) -> Result<bool, Error> {
         let (id, local) = (leader.id(), || Local::of(leader.term.log()));
-        let known = self.remote(id).unwrap_or_default();
+        let known = self.replicator.remote_log(id).unwrap_or_default();
         if !leader.uploads() || local().next_upload(&known).is_none() {
             return Ok(false);
         }
@@ -149,10 +149,10 @@ impl Tiering {
 
     /// The metadata learns of a partition before the store does, so that its objects are always swept.
     async fn open_remote(&self, leader: &Leader) -> Result<Arc<RemoteLog>, Error> {
-        if self.remote(leader.id()).is_none() {
+        if self.replicator.remote_log(leader.id()).is_none() {
             self.alter(leader.id(), leader.term.epoch(), Alteration::Fence { generation: 0 }).await;
         }
         leader.check()?;
-        self.remote(leader.id()).ok_or(Error::NotRecorded)
+        self.replicator.remote_log(leader.id()).ok_or(Error::NotRecorded)
     }
 }

@@ -50,7 +50,7 @@ impl Sweep {
 impl Tiering {
     /// Lists the partition's objects, if that is due.
     pub(crate) async fn survey(&self, leader: &Leader, sweep: &mut Sweep) -> Result<(), Error> {
-        let Some(remote) = self.remote(leader.id()) else { return Ok(()) };
+        let Some(remote) = self.replicator.remote_log(leader.id()) else { return Ok(()) };
         let (now, oldest) = (self.runtime.now(), remote.segments().next().map(|it| it.name));
         let is_fresh = |(at, then)| then == oldest && now - at < self.settings.sweep_interval;
         let is_resting = sweep.rests_until.is_some_and(|until| now < until);

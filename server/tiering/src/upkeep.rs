@@ -54,7 +54,7 @@ impl Tiering {
     ) -> Result<(), Error> {
         leader.check()?;
         let (log, now_ms) = (leader.term.log(), self.runtime.wall_clock_ms());
-        let remote = self.remote(leader.id()).unwrap_or_default();
+        let remote = self.replicator.remote_log(leader.id()).unwrap_or_default();
         let sealing = Sealing {
             retention: policy.local,
             segment_bytes: log.settings().segment_bytes,
@@ -78,7 +78,7 @@ impl Tiering {
     /// Once tiering has been switched off, what any replica had released is gone. The leader deletes
     /// that from them all, or the log's start would move when another took over.
     pub(crate) async fn align_starts(&self, leader: &Leader) -> Result<(), Error> {
-        let remote = self.remote(leader.id()).filter(|it| it.discarded_before() > 0);
+        let remote = self.replicator.remote_log(leader.id()).filter(|it| it.discarded_before() > 0);
         let (Some(remote), log) = (remote, leader.term.log()) else { return Ok(()) };
         let start = Local::of(log).discarded_before(&remote, leader.term.latest_start());
         if start > log.deleted_before() {
@@ -96,8 +96,12 @@ impl Tiering {
     /// follower that has released those records could serve them from the store.
     pub async fn record_deletion(&self, replica: &Replica) -> bool {
         let (id, start) = (replica.id(), replica.log().deleted_before().0);
-        let is_recorded =
-            || replica.tier_policy().and(self.remote(id)).is_none_or(|it| it.start() >= start);
+        let is_recorded = || {
+            replica
+                .tier_policy()
+                .and(self.replicator.remote_log(id))
+                .is_none_or(|it| it.start() >= start)
+        };
         if let Some(term) = replica.term().filter(|_| !is_recorded()) {
             self.alter(id, term.epoch(), Alteration::DeleteBefore(start)).await;
         }

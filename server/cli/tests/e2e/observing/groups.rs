@@ -1,11 +1,8 @@
 //! Groups and their lag.
 
-use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
-use kafka_protocol::messages::{
-    DeleteGroupsRequest, FindCoordinatorRequest, GroupId, JoinGroupRequest,
-};
+use kafka_protocol::messages::{DeleteGroupsRequest, FindCoordinatorRequest, GroupId};
 
-use crate::groups::{accepted, commit};
+use crate::groups::{accepted, commit, join};
 use crate::rig::http::{self, Page};
 use crate::rig::{setup, start, wait_until};
 
@@ -48,13 +45,7 @@ fn lag_is_shown_for_every_offset_until_its_group_or_topic_is_deleted() {
 
     let members = format!("kafka_consumergroup_members{{{g}}}");
     assert_eq!(http::metric(&broker, &members), 0.0);
-    let join = JoinGroupRequest::default()
-        .with_group_id(GroupId("g".into()))
-        .with_session_timeout_ms(600_000)
-        .with_rebalance_timeout_ms(600_000)
-        .with_protocol_type("sr".into())
-        .with_protocols(vec![JoinGroupRequestProtocol::default().with_name("v0".into())]);
-    assert_eq!(client.call(3, &join).unwrap().error_code, 0);
+    assert_eq!(client.call(3, &join(600_000)).unwrap().error_code, 0);
     assert_eq!(http::metric(&broker, &members), 1.0);
 
     client.ask(&DeleteGroupsRequest::default().with_groups_names(vec![GroupId("i".into())]));

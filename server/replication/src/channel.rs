@@ -1,9 +1,8 @@
 //! Messages on a [`Wire`], and the watch for a peer that has fallen silent.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::io::{self, IoSlice};
+use std::io;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use skidway_storage::Runtime;
 
-use crate::Wire;
+use crate::{Unsent, Wire};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
@@ -21,10 +20,6 @@ const LENGTH_BYTES: usize = size_of::<u32>();
 const READ_AHEAD_BYTES: usize = 64 << 10;
 /// A buffer that has grown past this is given back once it is empty.
 const KEPT_BYTES: usize = 4 << 20;
-
-/// The kernel copies all that it takes before it returns, and the core does nothing else meanwhile.
-const WRITE_BYTES: usize = 256 << 10;
-const WRITE_PIECES: usize = 512;
 
 const PING_EVERY: Duration = Duration::from_secs(1);
 /// Counted and not timed, so that a pause of this process is not blamed on the peer.
@@ -42,10 +37,9 @@ pub(crate) struct Outbox(RefCell<Queued>);
 
 #[derive(Default)]
 struct Queued {
-    pieces: VecDeque<Bytes>,
+    pieces: Unsent,
     /// What follows the pieces.
     encoded: Vec<u8>,
-    bytes: usize,
 }
 
 pub(crate) struct Receiver<'a> {
@@ -61,22 +55,22 @@ impl Outbox {
     }
 
     pub(crate) fn push_with(&self, message: &impl Serialize, batches: Vec<Bytes>) {
-        let Queued { pieces, encoded, bytes } = &mut *self.0.borrow_mut();
+        let Queued { pieces, encoded } = &mut *self.0.borrow_mut();
         let start = encoded.len();
         encoded.extend([0; LENGTH_BYTES]);
         postcard::to_io(message, &mut *encoded).expect("a Vec takes any message");
         let size = encoded.len() - start + batches.iter().map(Bytes::len).sum::<usize>();
         let length = (size - LENGTH_BYTES) as u32;
         encoded[start..][..LENGTH_BYTES].copy_from_slice(&length.to_be_bytes());
-        *bytes += size;
         if !batches.is_empty() {
-            pieces.push_back(std::mem::take(encoded).into());
+            pieces.extend([std::mem::take(encoded).into()]);
             pieces.extend(batches);
         }
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.0.borrow().bytes
+        let Queued { pieces, encoded } = &*self.0.borrow();
+        pieces.len() + encoded.len()
     }
 }
 
@@ -87,22 +81,11 @@ impl Channel {
 
     /// Sends what the outbox holds now. One call at a time.
     pub(crate) async fn send(&self, outbox: &Outbox) -> io::Result<()> {
-        let Queued { mut pieces, encoded, .. } = outbox.0.take();
-        pieces.extend((!encoded.is_empty()).then(|| encoded.into()));
+        let Queued { mut pieces, encoded } = outbox.0.take();
+        pieces.extend([encoded.into()]);
         while !pieces.is_empty() {
-            let mut room = WRITE_BYTES;
-            let slices = pieces.iter().take(WRITE_PIECES).map_while(|piece| {
-                let len = piece.len().min(room);
-                room -= len;
-                (len > 0).then(|| IoSlice::new(&piece[..len]))
-            });
-            let mut count = self.wire.write(&slices.collect::<Vec<_>>()).await?;
-            while let Some(piece) = pieces.pop_front_if(|piece| piece.len() <= count) {
-                count -= piece.len();
-            }
-            if let Some(piece) = pieces.front_mut() {
-                piece.advance(count);
-            }
+            let count = self.wire.write(&pieces.front()).await?;
+            pieces.advance(count);
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ mod repair;
 mod replica;
 mod replicator;
 mod throttle;
+mod unsent;
 
 pub use host::{Errand, Host, Settings, Wire};
 pub use leader::{CommitError, Term};
@@ -32,3 +33,4 @@ pub use remote::find_remote;
 pub use replica::{Policy, Replica, TierPolicy};
 pub use replicator::{Replicator, find};
 pub use throttle::{Throttle, Throttles};
+pub use unsent::Unsent;

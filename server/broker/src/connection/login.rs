@@ -2,7 +2,6 @@
 //!
 //! Nothing else is in flight meanwhile, so replies are written here and now.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,6 +9,7 @@ use bytes::Bytes;
 use futures_lite::FutureExt;
 use kafka_protocol::messages::ApiKey;
 use skidway_protocol::{DecodeError, FrameSizeError, api_versions_fallback, decode};
+use skidway_replication::Unsent;
 use skidway_security::Peer;
 use skidway_security::sasl::Refusal;
 
@@ -73,10 +73,7 @@ impl Connection {
             if matches!(verdict, Some(Err(_))) {
                 self.core.executor.sleep(gate.offer().refusal_delay).await;
             }
-            self.write_all(VecDeque::from_iter(
-                Some(turn.reply.into()).filter(|it: &Bytes| !it.is_empty()),
-            ))
-            .await?;
+            self.write_all(Unsent::from_iter([turn.reply.into()])).await?;
             if let Some((peer, session)) = verdict.transpose()? {
                 self.peer.replace(peer.into());
                 self.session.replace(Some(session));

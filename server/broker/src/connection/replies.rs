@@ -1,25 +1,18 @@
 //! Writes replies in the order of their requests. Those that are ready together share a write.
 
-use std::collections::VecDeque;
 use std::future::pending;
-use std::io::{self, IoSlice};
+use std::io;
 use std::mem;
 use std::time::{Duration, Instant};
 
-use bytes::{Buf, Bytes};
 use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
+use skidway_replication::Unsent;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{Connection, Hangup, InFlight, STEP_BYTES};
 use crate::metrics::Timeline;
 use crate::runtime::yield_if_needed;
-
-/// The most pieces in one write. The kernel takes 1,024.
-const MAX_PIECES: usize = 256;
-
-/// The kernel copies all that it takes before it returns, and the core does nothing else meanwhile.
-const MAX_WRITE_BYTES: usize = 256 << 10;
 
 /// A reply is [copied] once its client has taken nothing for this long.
 const LAG: Duration = Duration::from_millis(50);
@@ -32,7 +25,7 @@ impl Connection {
     ) -> Result<(), Hangup> {
         let mut next = requests.recv().await;
         while let Some(mut request) = next.take() {
-            let mut unsent = VecDeque::new();
+            let mut unsent = Unsent::default();
             let mut answered = Vec::new();
             let mut answer = (&mut request.answer).await;
             let outcome = loop {
@@ -43,7 +36,7 @@ impl Connection {
                 unsent.extend(ready.reply.into_iter().flat_map(|reply| reply.into_chunks()));
                 answered.push((request, ready.memory, ready.trace, Instant::now()));
 
-                if unsent.iter().map(Bytes::len).sum::<usize>() >= STEP_BYTES {
+                if unsent.len() >= STEP_BYTES {
                     break Ok(());
                 }
                 let Ok(mut following) = requests.try_recv() else { break Ok(()) };
@@ -69,7 +62,7 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) async fn write_all(&self, mut unsent: VecDeque<Bytes>) -> Result<(), Hangup> {
+    pub(super) async fn write_all(&self, mut unsent: Unsent) -> Result<(), Hangup> {
         let mut is_copied = false;
         while !unsent.is_empty() {
             self.step(self.write_step(&mut unsent, &mut is_copied), true).await?;
@@ -78,20 +71,10 @@ impl Connection {
         Ok(())
     }
 
-    async fn write_step(
-        &self,
-        unsent: &mut VecDeque<Bytes>,
-        is_copied: &mut bool,
-    ) -> io::Result<()> {
+    async fn write_step(&self, unsent: &mut Unsent, is_copied: &mut bool) -> io::Result<()> {
         let mut sent = 0;
         while sent < STEP_BYTES && !unsent.is_empty() {
-            let mut room = MAX_WRITE_BYTES;
-            let pieces = unsent.iter().take(MAX_PIECES).map_while(|piece| {
-                let len = piece.len().min(room);
-                room -= len;
-                (len > 0).then(|| IoSlice::new(&piece[..len]))
-            });
-            let pieces: Vec<_> = pieces.collect();
+            let pieces = unsent.front();
             let lagging = async {
                 if *is_copied {
                     pending().await
@@ -101,17 +84,12 @@ impl Connection {
                 None
             };
             let written = async { Some(self.socket.write(&pieces).await) }.or(lagging).await;
-            let Some(mut count) = written.transpose()? else {
+            let Some(count) = written.transpose()? else {
                 (*unsent, *is_copied) = (copied(mem::take(unsent)).await, true);
                 continue;
             };
             sent += count;
-            while let Some(piece) = unsent.pop_front_if(|piece| piece.len() <= count) {
-                count -= piece.len();
-            }
-            if let Some(piece) = unsent.front_mut() {
-                piece.advance(count);
-            }
+            unsent.advance(count);
         }
         if unsent.is_empty() { self.socket.flush().await } else { Ok(()) }
     }
@@ -119,17 +97,17 @@ impl Connection {
 
 /// A piece is a slice of what was read from disk, or of a chunk of the cache. It keeps all of that
 /// in memory, and is charged only for itself.
-async fn copied(pieces: VecDeque<Bytes>) -> VecDeque<Bytes> {
-    let mut left: usize = pieces.iter().map(Bytes::len).sum();
-    let (mut copies, mut copy) = (VecDeque::new(), Vec::with_capacity(left.min(STEP_BYTES)));
-    for mut piece in pieces {
+async fn copied(unsent: Unsent) -> Unsent {
+    let mut left = unsent.len();
+    let (mut copies, mut copy) = (Unsent::default(), Vec::with_capacity(left.min(STEP_BYTES)));
+    for mut piece in unsent.into_pieces() {
         while !piece.is_empty() {
             let count = piece.len().min(STEP_BYTES - copy.len());
             copy.extend_from_slice(&piece.split_to(count));
             left -= count;
             if copy.len() == STEP_BYTES || left == 0 {
                 let next = Vec::with_capacity(left.min(STEP_BYTES));
-                copies.push_back(mem::replace(&mut copy, next).into());
+                copies.extend([mem::replace(&mut copy, next).into()]);
                 yield_if_needed().await;
             }
         }
@@ -139,6 +117,8 @@ async fn copied(pieces: VecDeque<Bytes>) -> VecDeque<Bytes> {
 
 #[cfg(test)]
 mod tests {
+    use bytes::Bytes;
+
     use super::*;
     use crate::runtime::block_on;
 
@@ -147,9 +127,9 @@ mod tests {
         let buffer = Bytes::from_iter((0..=250).cycle().take(4 * STEP_BYTES));
         let ranges = [0..10, 20..20, 30..3 * STEP_BYTES, 5..STEP_BYTES];
         let wanted = ranges.clone().map(|range| &buffer[range]).concat();
-        let pieces = ranges.map(|range| buffer.slice(range)).into();
+        let pieces = ranges.into_iter().map(|range| buffer.slice(range)).collect();
         let copies = block_on(None, async |_| copied(pieces).await).unwrap();
         assert!(buffer.is_unique());
-        assert!(Vec::from(copies).concat() == wanted);
+        assert!(Vec::from_iter(copies.into_pieces()).concat() == wanted);
     }
 }

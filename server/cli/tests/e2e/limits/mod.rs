@@ -4,7 +4,10 @@
 mod acls;
 mod batches;
 mod fetch_sessions;
+mod files;
 mod groups;
+mod nodes;
+mod producers;
 mod quotas;
 mod requests;
 mod security;

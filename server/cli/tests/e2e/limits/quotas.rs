@@ -1,11 +1,13 @@
-//! How many entities have quotas, their names and the values.
+//! How many entities have quotas, their names and the values, and how many tenants are told apart.
 
 use kafka_protocol::ResponseError::{InvalidRequest, PolicyViolation};
 use kafka_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
 use kafka_protocol::messages::{AlterClientQuotasRequest, DescribeClientQuotasRequest};
+use skidway_client::request;
 
 use super::{CAP_BYTES, assert_still_serves, capped};
-use crate::rig::{Client, MIB, Outcome, outcome, setup, start};
+use crate::quotas::{post_as, set_quota};
+use crate::rig::{Client, KIB, MIB, Outcome, batches, outcome, setup, start};
 
 const ENTITIES: usize = 10_000;
 
@@ -51,4 +53,22 @@ fn a_quota_is_refused_for_a_long_name_or_a_value_that_is_not_finite_and_above_0(
     assert_eq!(entity_count(&mut client), 0);
     assert_eq!(alter(&mut client, [entry("user", &"n".repeat(1024), 1.0)]), [Ok(())]);
     assert_still_serves(&mut client);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn a_users_client_ids_share_one_quota_past_50_000() {
+    // Each id may send 3,599 bytes at once, and then owes for a quarter of an hour.
+    let (broker, mut client) = start(capped(setup().set("quota.window.num", 3600), CAP_BYTES));
+    let topic = client.create("events", 1, &[]);
+    set_quota(&mut client, ("client-id", None), "producer_byte_rate", Some(1.0));
+    let write = request::produce(&topic, [(0, batches::sized(KIB))]);
+    let throttled = (0..60_000).find(|number| {
+        let pending = post_as(&mut client, &number.to_string(), &write);
+        client.answer(pending).throttle_time_ms > 0
+    });
+    assert!(throttled.is_some_and(|it| (50_000..50_005).contains(&it)), "{throttled:?}");
+    let mut admin = Client::of(&broker);
+    set_quota(&mut admin, ("client-id", None), "producer_byte_rate", None);
+    assert_still_serves(&mut admin);
 }

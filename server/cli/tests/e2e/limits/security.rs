@@ -1,14 +1,19 @@
-//! What may be sent before a login, and SCRAM credentials.
+//! What may be sent before a login, SCRAM credentials, and the audit log.
+
+use std::time::Instant;
 
 use kafka_protocol::ResponseError::{PolicyViolation, UnacceptableCredential};
 use kafka_protocol::messages::alter_user_scram_credentials_request::ScramCredentialUpsertion;
 use kafka_protocol::messages::{
     AlterUserScramCredentialsRequest, DescribeUserScramCredentialsRequest,
 };
+use skidway_client::request;
+use skidway_security::acl::{Acl, Operation, PatternType, Permission};
 
 use super::{CAP_BYTES, assert_still_serves, capped};
-use crate::rig::secure::{Caller, Pki};
-use crate::rig::{Client, KIB, Outcome, outcome, setup, start, wait_until};
+use crate::acls;
+use crate::rig::secure::{Caller, Pki, audit};
+use crate::rig::{Client, KIB, MIB, Outcome, outcome, setup, start, wait_until};
 use crate::security::with_users;
 
 fn credential(name: &str, salt_bytes: usize, iterations: i32) -> ScramCredentialUpsertion {
@@ -58,4 +63,39 @@ fn scram_credentials_are_refused_past_each_of_their_limits() {
 
     assert_eq!(store(&mut client, vec![credential(&"n".repeat(1024), 256, 16_384)]), [Ok(())]);
     assert_still_serves(&mut client);
+}
+
+#[test]
+fn a_cluster_with_20_000_scram_credentials_takes_no_new_one_but_changes_those() {
+    let (_broker, mut client) = start(capped(setup(), CAP_BYTES + 64 * MIB));
+    let numbered = |number: usize| credential(&number.to_string(), 1, 4096);
+    assert!(store(&mut client, (0..20_000).map(numbered).collect()) == [Ok(()); 20_000]);
+    assert_eq!(store(&mut client, vec![numbered(20_000)]), [Err(PolicyViolation)]);
+    assert_eq!(store(&mut client, vec![credential("0", 2, 8192)]), [Ok(())]);
+    assert_still_serves(&mut client);
+}
+
+#[test]
+fn one_principals_denials_are_dropped_and_counted_past_1_mib_of_audit_lines() {
+    let (broker, mut client) = start(capped(acls::setup(), CAP_BYTES));
+    let (pattern_type, permission) = (PatternType::Prefixed, Permission::Deny);
+    acls::create(
+        &mut client,
+        &[Acl { pattern_type, permission, ..acls::allow(Operation::All, "x") }],
+    );
+    let names = Vec::from_iter((0..20).map(|number| format!("{number:x>249}")));
+    let asking = request::metadata(&Vec::from_iter(names.iter().map(String::as_str)));
+    let (requests, began) = (500, Instant::now());
+    (0..requests).for_each(|_| drop(client.ask(&asking)));
+    let allowed = MIB as f64 + 16.0 * KIB as f64 * began.elapsed().as_secs_f64();
+    // Its change is a line too, which follows the count.
+    assert_still_serves(&mut client);
+
+    let of = |event| audit(&broker.stderr()).into_iter().filter(move |it| it["event"] == event);
+    wait_until("each denial is listed or counted", || {
+        let dropped: u64 = of("dropped").map(|it| it["lines"].as_u64().unwrap()).sum();
+        of("denial").count() + dropped as usize == requests * names.len()
+    });
+    let listed: usize = of("denial").map(|line| line.to_string().len()).sum();
+    assert!(listed > MIB * 9 / 10 && listed as f64 <= allowed, "{listed} bytes");
 }

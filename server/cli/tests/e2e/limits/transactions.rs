@@ -1,7 +1,10 @@
 //! Transactional ids. The limits on their partitions take tens of thousands of topics to reach, so
 //! the coordinator's own tests have those.
 
-use kafka_protocol::ResponseError::{PolicyViolation, TransactionalIdNotFound};
+use kafka_protocol::ResponseError::{
+    InvalidRegularExpression, PolicyViolation, TransactionalIdNotFound,
+};
+use kafka_protocol::messages::ListTransactionsRequest;
 use skidway_client::{DEFAULT_TIMEOUT, Transactor};
 
 use super::{CAP_BYTES, LONG_TEXT_BYTES, assert_still_serves, capped};
@@ -32,5 +35,17 @@ fn a_coordinator_with_128_mib_of_ids_refuses_a_new_one_and_serves_the_rest() {
 
     assert_eq!(client.write(&early, &topic, &[0], "one"), [Ok(0)]);
     client.end(&mut early, true);
+    assert_still_serves(&mut client);
+}
+
+#[test]
+fn a_pattern_that_would_compile_to_gigabytes_is_refused() {
+    let (_broker, mut client) = start(capped(setup(), CAP_BYTES));
+    let mut list = |pattern: &'static str| {
+        let all = ListTransactionsRequest::default();
+        outcome(client.ask(&all.with_transactional_id_pattern(Some(pattern.into()))).error_code)
+    };
+    assert_eq!(list("((a{2}){2}){2}"), Ok(()));
+    assert_eq!(list("((a{1000}){1000}){1000}"), Err(InvalidRegularExpression));
     assert_still_serves(&mut client);
 }

@@ -47,7 +47,7 @@ fn frame<R: Request>(client_id: &str, request: &R) -> Vec<u8> {
     [&(frame.len() as u32).to_be_bytes()[..], &frame].concat()
 }
 
-fn post_as<R: Request>(client: &mut Client, client_id: &str, request: &R) -> Pending<R> {
+pub(crate) fn post_as<R: Request>(client: &mut Client, client_id: &str, request: &R) -> Pending<R> {
     client.send_raw(&frame(client_id, request)).unwrap();
     Pending::new(0, newest::<R>())
 }

@@ -12,7 +12,7 @@ use crate::rig::secure::{Pki, jaas};
 use crate::rig::setup;
 
 /// A broker with one listener, and the certificate of `CN=node`.
-fn listening(protocol: &str, pki: &Pki) -> Setup {
+pub(crate) fn listening(protocol: &str, pki: &Pki) -> Setup {
     pki.equip(setup(), "node").set("listeners", format!("{protocol}://127.0.0.1:0"))
 }
 

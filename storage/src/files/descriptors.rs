@@ -1,7 +1,7 @@
 //! A bounded cache of open files, which knows what each has left to sync.
 //!
 //! A file is synced before it is evicted, since a later descriptor might never hear of an error in
-//! its write-back. So a file that is not here has nothing to sync.
+//! its write-back. So a file that is not here has nothing to sync, unless it [waived](Lease::waive_sync) that.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -27,6 +27,8 @@ pub(super) struct Descriptors {
     /// How many stay open. Each lease may be opening one more, as may each sync of a directory.
     kept: usize,
     leases: Semaphore,
+    /// A sync keeps its file open as a lease does. Together they never hold more than are kept.
+    syncs: Semaphore,
     directories: Semaphore,
 }
 
@@ -52,6 +54,11 @@ impl Lease<'_> {
     pub(super) fn changed(&self) {
         self.descriptor.changes.update(|changes| changes + 1);
     }
+
+    /// In place of [`Self::changed`], for a file that is never worth a sync.
+    pub(super) fn waive_sync(&self) {
+        self.descriptor.synced.set(u64::MAX);
+    }
 }
 
 impl Deref for Lease<'_> {
@@ -66,7 +73,7 @@ impl Descriptors {
     pub(super) fn new(disk: Rc<dyn Disk>, health: Rc<Health>, limit: usize) -> Self {
         let leases = (limit / 8).max(2);
         let kept = limit.saturating_sub(2 * leases).max(1);
-        let (leases, directories) = (Semaphore::new(leases), Semaphore::new(leases));
+        let [leases, syncs, directories] = [leases; 3].map(Semaphore::new);
         Self {
             disk,
             health,
@@ -74,6 +81,7 @@ impl Descriptors {
             paths: RefCell::default(),
             kept,
             leases,
+            syncs,
             directories,
         }
     }
@@ -91,6 +99,7 @@ impl Descriptors {
 
     /// Makes durable the changes to `path` that have completed, and its name if it is new.
     pub(super) async fn sync(&self, path: &Path) -> Result<()> {
+        let _permit = self.syncs.acquire().await;
         let descriptor = self.open.borrow().get(path.as_os_str()).cloned();
         match descriptor {
             Some(descriptor) => self.sync_descriptor(path, &descriptor).await,

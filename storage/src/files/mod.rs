@@ -30,7 +30,7 @@ pub struct FileLimits {
     pub open_files: usize,
     /// The most that one call writes, in whole blocks.
     pub write_bytes: usize,
-    /// Writes in flight at once.
+    /// Direct writes in flight at once.
     pub write_depth: usize,
 }
 
@@ -240,7 +240,7 @@ impl Handle {
                 self.write_chunk(&file, at + done, split_off_front(&mut pieces, write_bytes))
             });
             let outcome = run_all(write_depth, calls).await;
-            file.changed();
+            self.changed(&file);
             outcome
         };
         self.files.health.insist(write).await.map(|()| len)
@@ -273,7 +273,7 @@ impl Handle {
             if self.size().await?.is_some_and(|size| size > end.0) {
                 let file = self.lease(Mode::ReadWrite).await?;
                 file.truncate(end.0).await.map_err(Error::io("truncate", &self.path))?;
-                file.changed();
+                self.changed(&file);
             }
             Ok(())
         };
@@ -289,17 +289,24 @@ impl Handle {
         self.files.descriptors.lease(&self.path, self.access, mode).await
     }
 
+    /// An index is checked whenever it is read, so closing its file need not wait for the disk.
+    fn changed(&self, file: &Lease<'_>) {
+        if self.cause == Cause::Index { file.waive_sync() } else { file.changed() }
+    }
+
     async fn write_chunk(
         &self,
         file: &Lease<'_>,
         mut at: BytePosition,
         mut pieces: VecDeque<&[u8]>,
     ) -> Result<()> {
-        let _slot = self.files.writes.acquire().await;
+        // Others only reach the page cache, and a checkpoint must not queue behind a flood of records.
+        let is_direct = self.access == Access::Direct;
+        let _slot = if is_direct { Some(self.files.writes.acquire().await) } else { None };
         while !pieces.is_empty() {
             let call = file.write(at.0, pieces.make_contiguous());
             let mut done = call.await.map_err(Error::io("write", &self.path))?;
-            if self.access == Access::Direct {
+            if is_direct {
                 done -= into_block(done as u64);
             }
             if done == 0 {

@@ -44,15 +44,6 @@ pub(crate) struct Recovered {
     pub(crate) inherited: Option<Inherited>,
 }
 
-/// How a log differs from its newest checkpoint.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Drift {
-    None,
-    /// Its active segment has more batches, all of them sound.
-    Grown,
-    Changed,
-}
-
 /// Where to truncate, and the summary of the log before that.
 type Cut<'a> = (Offset, &'a Summary);
 
@@ -75,7 +66,8 @@ struct Survey {
     synced: Place,
     /// The base offset of the last batch that was read.
     previous: Option<Offset>,
-    drift: Drift,
+    /// Whether it differs from its newest checkpoint by more than sound batches in the same segment.
+    has_changed: bool,
     /// The high watermark of the newest checkpoint.
     once_committed: Offset,
     is_in_doubt: bool,
@@ -92,7 +84,7 @@ impl Survey {
 
     /// Without a durable record of damage, the next recovery might take it for a torn tail.
     fn needs_checkpoint(&self) -> bool {
-        self.drift == Drift::Changed || self.is_in_doubt || !self.summary.damage.is_empty()
+        self.has_changed || self.is_in_doubt || !self.summary.damage.is_empty()
     }
 
     fn finish(self, identity: Identity, bounds: Bounds) -> Recovered {
@@ -198,7 +190,7 @@ impl Recovery<'_> {
         if start > old_start {
             tracing::warn!(partition = self.dir.name(), ?dir, %old_start, %start, "the oldest segments are gone, so the log starts later");
             survey.is_in_doubt = true;
-            survey.drift = Drift::Changed;
+            survey.has_changed = true;
         }
         if survey.needs_checkpoint() {
             self.save_indexes(&mut survey.summary, Offset::MAX).await?;
@@ -251,7 +243,7 @@ impl Recovery<'_> {
             limit,
             synced: if is_current { Place::default() } else { EVERYWHERE },
             previous: None,
-            drift: if is_current { Drift::None } else { Drift::Changed },
+            has_changed: !is_current,
             once_committed,
             is_in_doubt: newest.is_none(),
         };
@@ -268,9 +260,8 @@ impl Recovery<'_> {
         scanner.gaps_until = self.bounds.gaps_until(active.base, next_base);
         loop {
             let position = scanner.position();
-            // Most logs have little past their checkpoint, and then preallocated zeros.
-            scanner.chunk_bytes =
-                if position - start.0 < BLOCK_BYTES { BLOCK_BYTES } else { CHUNK_BYTES };
+            // Preallocated zeros follow the last batch, so it risks little more than it has found.
+            scanner.chunk_bytes = ((position - start.0) / 4).clamp(BLOCK_BYTES, CHUNK_BYTES);
             let damage = match scanner.next().await {
                 Ok(None) => return Ok(true),
                 Ok(Some((_, header, _))) if header.next_offset() > survey.limit => {
@@ -292,7 +283,8 @@ impl Recovery<'_> {
             if !is_corruption {
                 return Ok(true);
             }
-            survey.drift = Drift::Changed;
+            survey.has_changed = true;
+            scanner.chunk_bytes = CHUNK_BYTES;
             scanner.skip_damage().await?;
             // No later batch tells how many offsets it took.
             survey.is_in_doubt |= !is_padding && scanner.position() >= size;
@@ -313,14 +305,14 @@ impl Recovery<'_> {
         let latest = survey.summary.epochs.latest();
         if header.leader_epoch > self.epoch {
             header.leader_epoch = latest.unwrap_or_default();
-            survey.drift = Drift::Changed;
+            survey.has_changed = true;
         } else if Some(header.leader_epoch) < latest {
             if !survey.was_synced(position) {
                 return false;
             }
             // Either this one has rotted, or the one before, if that stands alone in its epoch.
             survey.previous.inspect(|&previous| survey.summary.epochs.retract(previous));
-            survey.drift = Drift::Changed;
+            survey.has_changed = true;
         }
         if position > survey.summary.active().size {
             // Damage was passed over, which took offsets with it unless they lie in a gap.
@@ -329,14 +321,13 @@ impl Recovery<'_> {
         let marker = Marker::of(&header, bytes);
         survey.summary.add(&header, marker, position, self.settings, self.now_ms);
         survey.previous = Some(header.base_offset);
-        survey.drift = survey.drift.max(Drift::Grown);
         true
     }
 
     async fn roll(&self, survey: &mut Survey, base: Offset) -> Result<()> {
         let sealed = survey.summary.active().base;
         survey.summary.roll(base);
-        survey.drift = Drift::Changed;
+        survey.has_changed = true;
         self.save_indexes(&mut survey.summary, sealed).await
     }
 
@@ -374,7 +365,7 @@ impl Recovery<'_> {
                     false => records.sync_inherited().await?,
                 }
             }
-            if survey.drift == Drift::Changed {
+            if survey.has_changed {
                 dir.trim_indexes(segment).await?;
             }
         }

@@ -212,11 +212,12 @@ impl Scanner {
         checked.map_err(|cause| self.damaged(cause))
     }
 
-    /// Buffers at least `len` bytes, or all that there are.
+    /// Buffers at least `len` bytes, or all that there are. The header after them comes along, so
+    /// that a large batch takes one read.
     async fn fill(&mut self, len: usize) -> Result<()> {
         match len.saturating_sub(self.buffer.len()) {
             0 => Ok(()),
-            missing => self.read_more(missing.max(self.chunk_bytes)).await,
+            missing => self.read_more((missing + HEADER_BYTES).max(self.chunk_bytes)).await,
         }
     }
 

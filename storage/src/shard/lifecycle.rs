@@ -130,7 +130,7 @@ impl Shard {
         let unsaved_bytes = recovered.inherited.is_some().then(|| active.unsaved_bytes());
         let log = Rc::new(Log::new(self.0.clone(), self.dir(name), recovered, settings));
         if let Some(bytes) = unsaved_bytes {
-            self.0.request_checkpoint(&log, bytes);
+            self.0.defer_checkpoint(&log, bytes);
         }
         let earlier = self.0.logs.borrow_mut().insert(name.to_owned(), log.clone());
         assert!(earlier.is_none(), "the log {name:?} was opened twice");

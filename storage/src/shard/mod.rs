@@ -88,6 +88,8 @@ pub(crate) struct Shared {
     to_reclaim: Agenda,
     to_checkpoint: Agenda,
     to_clean: Agenda,
+    /// Until then, no amount of appending brings a round of checkpoints forward.
+    caught_up: Cell<Instant>,
     /// While a round of retention runs, when it should have ended.
     retention_due: Cell<Option<Instant>>,
     syncs: Syncs,
@@ -104,6 +106,7 @@ impl Shard {
             Journal::start(host.disk.clone(), health.clone(), path, capacity, random).await?;
         let shared = Rc::new(Shared {
             files: Files::new(host.disk.clone(), health.clone(), settings.files),
+            caught_up: Cell::new(host.runtime.now()),
             host,
             settings,
             bypass_bytes: settings.bypass_bytes.min(capacity / 4).min(MAX_BYPASS_BYTES),

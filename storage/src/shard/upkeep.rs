@@ -13,13 +13,20 @@ const RECLAIM_AFTER: Duration = Duration::from_secs(30);
 /// How long an appended batch may wait for a checkpoint.
 const CHECKPOINT_AFTER: Duration = Duration::from_secs(60);
 
-/// One log's checkpoint takes four syncs, and so about as long as a restart takes to read this.
-const CHECKPOINT_COST_BYTES: u64 = 2 << 20;
+/// Clients catch up for this long after a recovery, before the work that it put off competes with them.
+const CATCH_UP: Duration = Duration::from_secs(5);
+
+/// One log's checkpoint takes two syncs, and so about as long as a restart takes to read this.
+const CHECKPOINT_COST_BYTES: u64 = 1 << 20;
 
 /// How much longer than `producer_expiration` an idle producer may be remembered.
 const EXPIRY_SLACK: Duration = Duration::from_secs(600);
 
-const LOGS_AT_ONCE: usize = 16;
+/// A round takes so many logs at once that it has about this many turns, or it would fall ever
+/// further behind the appends as partitions are added.
+const TURNS: usize = 64;
+const MIN_LOGS_AT_ONCE: usize = 16;
+const MAX_LOGS_AT_ONCE: usize = 128;
 
 impl Shared {
     /// Notes a frame for `logs`, which takes `bytes` of the journal or of memory.
@@ -48,10 +55,18 @@ impl Shared {
         self.to_checkpoint.add(log, || runtime.now() + CHECKPOINT_AFTER);
         let least = self.settings.checkpoint_bytes;
         let worth_it =
-            (self.to_checkpoint.len() as u64 * CHECKPOINT_COST_BYTES).clamp(least, 4 * least);
+            (self.to_checkpoint.len() as u64 * CHECKPOINT_COST_BYTES).clamp(least, 2 * least);
         if self.to_checkpoint.add_bytes(bytes) >= worth_it {
-            self.to_checkpoint.hasten(runtime.now());
+            self.to_checkpoint.hasten(runtime.now().max(self.caught_up.get()));
         }
+    }
+
+    /// For a log whose recovery read `bytes` past its checkpoint, and wrote no new one.
+    pub(super) fn defer_checkpoint(&self, log: &Rc<Log>, bytes: u64) {
+        let now = self.host.runtime.now();
+        self.to_checkpoint.add(log, || now + CHECKPOINT_AFTER);
+        self.to_checkpoint.add_bytes(bytes);
+        self.caught_up.set(now + CATCH_UP);
     }
 
     pub(super) async fn checkpoint(&self) -> Result<()> {
@@ -81,6 +96,6 @@ impl Shared {
             Err(Error::Closed) => self.health.check(),
             outcome => outcome,
         });
-        run_all(LOGS_AT_ONCE, visits).await
+        run_all((logs.len() / TURNS).clamp(MIN_LOGS_AT_ONCE, MAX_LOGS_AT_ONCE), visits).await
     }
 }

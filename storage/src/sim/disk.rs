@@ -2,7 +2,7 @@
 //! callers are broken.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -31,6 +31,7 @@ struct Device {
     capacity: Cell<Option<u64>>,
     open_files: Cell<usize>,
     bytes_read: Cell<usize>,
+    synced_files: RefCell<BTreeSet<PathBuf>>,
 }
 
 struct SimFile {
@@ -54,6 +55,7 @@ impl SimDisk {
             capacity: Cell::default(),
             open_files: Cell::default(),
             bytes_read: Cell::default(),
+            synced_files: RefCell::default(),
         }))
     }
 
@@ -92,6 +94,11 @@ impl SimDisk {
 
     pub fn bytes_read(&self) -> usize {
         self.0.bytes_read.get()
+    }
+
+    /// Each file that a sync was ever asked for.
+    pub fn synced_files(&self) -> BTreeSet<PathBuf> {
+        self.0.synced_files.borrow().clone()
     }
 
     /// What a reader of the file would see.
@@ -299,6 +306,7 @@ impl File for SimFile {
     }
 
     async fn sync(&self) -> io::Result<()> {
+        self.device.synced_files.borrow_mut().insert(self.path.clone());
         let covered = self.device.contents(self.inode).changes();
         if !self.device.sync_delay.get().is_zero() {
             self.device.runtime.sleep(self.device.sync_delay.get()).await;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use futures_lite::future::poll_once;
-use skidway_storage::{Durability, Offset, Runtime, Watch};
+use skidway_storage::{Durability, Offset, PartitionId, Runtime, Watch};
 
-use crate::single::{Single, batch, segment};
+use crate::single::{ID, Single, batch, segment};
 
 fn bytes_read_for(single: &mut Single, offset: i64) -> usize {
     let before = single.machine.disk.bytes_read();
@@ -103,6 +103,31 @@ fn open_files_stay_within_the_limit() {
     single.read_all();
     let journals = 1;
     assert!(single.machine.disk.open_files() <= single.machine.shard.files.open_files + journals);
+}
+
+#[test]
+fn open_files_stay_within_the_limit_while_many_logs_wait_for_slow_syncs() {
+    let mut single = Single::new(1, |machine| machine.shard.dirty_bytes = 1 << 20);
+    let (shard, machine) = (single.directory().shards[0].clone(), single.machine.clone());
+    let most = single.sim.run(async move {
+        let mut logs = Vec::new();
+        for index in 1..60 {
+            let (name, id) = (format!("events-{index}"), PartitionId { index, ..ID });
+            logs.push(shard.create_log(&name, id, machine.log).await.unwrap());
+        }
+        machine.disk.delay_syncs(Duration::from_millis(50));
+        for log in &logs {
+            log.append(&batch(0, 7000), Durability::Synced).unwrap();
+        }
+        let mut most = 0;
+        for _ in 0..2000 {
+            machine.runtime.sleep_until(machine.runtime.now() + Duration::from_millis(10)).await;
+            most = most.max(machine.disk.open_files());
+        }
+        most
+    });
+    let journals = 1;
+    assert!(most <= single.machine.shard.files.open_files + journals, "{most} were open");
 }
 
 #[test]

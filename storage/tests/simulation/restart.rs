@@ -122,3 +122,49 @@ fn an_inherited_checkpoint_is_synced_before_a_truncation_overwrites_the_one_befo
         }
     }
 }
+
+#[test]
+fn a_restart_reads_little_of_the_zeros_after_large_batches() {
+    let bytes_read = |preallocate| {
+        let mut single = Single::new(1, |machine| {
+            (machine.log.segment_bytes, machine.log.preallocate) = (1 << 20, preallocate);
+        });
+        single.fill(0..2, 30_000);
+        single.wait(Duration::from_secs(1));
+        single.cut_power();
+        let before = single.machine.disk.bytes_read();
+        single.start().unwrap();
+        single.machine.disk.bytes_read() - before
+    };
+    assert!(bytes_read(true) <= bytes_read(false) + 15_000);
+}
+
+#[test]
+fn an_index_is_closed_without_a_sync_and_a_power_cut_hides_no_record() {
+    for seed in 0..10 {
+        let mut single = Single::new(seed, |machine| machine.log.segment_bytes = 5000);
+        single.fill(0..60, 1500);
+        single.wait(UNTIL_CHECKPOINTED);
+        let synced = single.machine.disk.synced_files();
+        assert!(single.machine.disk.contents(&segment(0, "index")).is_some());
+        assert!(synced.contains(&segment(0, "log")) && !synced.contains(&segment(0, "index")));
+        single.cut_power();
+        single.start().unwrap();
+        assert_eq!((single.range(), single.unreadable()), (0..60, vec![]), "seed {seed}");
+    }
+}
+
+#[test]
+fn what_recovery_read_counts_toward_a_checkpoint_once_clients_have_caught_up() {
+    let mut single = Single::new(1, |machine| machine.log.segment_bytes = 1 << 20);
+    single.machine.shard.checkpoint_bytes = 40_000;
+    single.fill(0..9, 10_000);
+    single.kill();
+    let before = checkpoints(&single);
+    single.start().unwrap();
+    single.fill(9..10, VALUE_BYTES);
+    single.wait(Duration::from_secs(4));
+    assert_eq!(checkpoints(&single), before);
+    single.wait(Duration::from_secs(2));
+    assert_ne!(checkpoints(&single), before);
+}

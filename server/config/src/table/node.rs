@@ -129,7 +129,7 @@ pub(super) fn resources() -> Vec<Setting> {
         .about("The largest single write to the disk."),
         Setting::new("skidway.write.depth", INT.between(1, 256))
             .default("16")
-            .about("How many writes may be in flight at once."),
+            .about("How many direct writes may be in flight at once."),
     ]
 }
 

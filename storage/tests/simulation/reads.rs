@@ -107,7 +107,9 @@ fn open_files_stay_within_the_limit() {
 
 #[test]
 fn open_files_stay_within_the_limit_while_many_logs_wait_for_slow_syncs() {
-    let mut single = Single::new(1, |machine| machine.shard.dirty_bytes = 1 << 20);
+    let mut single = Single::new(1, |machine| {
+        (machine.shard.dirty_bytes, machine.shard.files.open_files) = (1 << 20, 8);
+    });
     let (shard, machine) = (single.directory().shards[0].clone(), single.machine.clone());
     let most = single.sim.run(async move {
         let mut logs = Vec::new();

@@ -80,23 +80,6 @@ fn a_loan_that_leaves_appends_no_room_has_the_journal_flushed_at_once() {
 }
 
 #[test]
-fn a_restart_does_not_read_through_preallocated_space() {
-    let bytes_read = |preallocate| {
-        let mut single = Single::new(1, |machine| {
-            (machine.log.segment_bytes, machine.log.preallocate) = (1 << 20, preallocate);
-        });
-        single.fill(0..1, 7000);
-        single.wait(Duration::from_secs(100));
-        single.fill(1..2, 100);
-        single.cut_power();
-        let before = single.machine.disk.bytes_read();
-        single.start().unwrap();
-        single.machine.disk.bytes_read() - before
-    };
-    assert!(bytes_read(true) <= bytes_read(false) + 8192);
-}
-
-#[test]
 fn open_files_stay_within_the_limit() {
     let mut single = Single::new(1, |machine| machine.log.segment_bytes = 2000);
     single.fill(0..100, 1500);

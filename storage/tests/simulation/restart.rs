@@ -123,20 +123,38 @@ fn an_inherited_checkpoint_is_synced_before_a_truncation_overwrites_the_one_befo
     }
 }
 
-#[test]
-fn a_restart_reads_little_of_the_zeros_after_large_batches() {
+/// How much more a restart reads after `write` and a power cut, if segments are preallocated.
+fn extra_bytes_read(write: fn(&mut Single)) -> usize {
     let bytes_read = |preallocate| {
         let mut single = Single::new(1, |machine| {
             (machine.log.segment_bytes, machine.log.preallocate) = (1 << 20, preallocate);
         });
-        single.fill(0..2, 30_000);
-        single.wait(Duration::from_secs(1));
+        write(&mut single);
         single.cut_power();
         let before = single.machine.disk.bytes_read();
         single.start().unwrap();
         single.machine.disk.bytes_read() - before
     };
-    assert!(bytes_read(true) <= bytes_read(false) + 15_000);
+    bytes_read(true).saturating_sub(bytes_read(false))
+}
+
+#[test]
+fn a_restart_does_not_read_through_preallocated_space() {
+    let extra = extra_bytes_read(|single| {
+        single.fill(0..1, 7000);
+        single.wait(Duration::from_secs(100));
+        single.fill(1..2, 100);
+    });
+    assert!(extra <= 8192, "{extra}");
+}
+
+#[test]
+fn a_restart_reads_little_of_the_zeros_after_large_batches() {
+    let extra = extra_bytes_read(|single| {
+        single.fill(0..2, 30_000);
+        single.wait(Duration::from_secs(1));
+    });
+    assert!(extra <= 15_000, "{extra}");
 }
 
 #[test]

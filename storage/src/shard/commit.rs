@@ -51,7 +51,7 @@ impl Shared {
         self.journal.append(frame).await?;
 
         let memory = taken.iter().map(|(_, batches)| batches.end.memory_since(batches.start));
-        self.request_reclaim(taken.iter().map(|(log, _)| log), span.max(memory.sum()));
+        self.request_reclaim(taken.iter().map(|(log, _)| log), memory.sum());
         let now = self.host.runtime.now();
         taken.iter().for_each(|(log, batches)| log.journalled(batches.end, now));
         self.note_unsynced(span);

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `commit` | A log has a little to write | Gathers it from all logs into one journal frame |
 //! | `sync` | An acknowledgement waits, or a timed bound nears | Syncs the journal and directly written segments |
-//! | `reclaim` | The journal or its memory is half full, or it ages | Flushes logs, then frees the journal |
+//! | `reclaim` | The journal is half full, its memory three quarters, or it ages | Flushes logs, then frees the journal |
 //! | `checkpoint` | Enough is appended, or it ages | Checkpoints logs |
 //! | `expire` | Its interval has passed | Removes the segments that retention no longer keeps |
 //! | `clean` | A compacted log rolls, or its interval has passed | Compacts the logs that are due |
@@ -88,6 +88,8 @@ pub(crate) struct Shared {
     to_reclaim: Agenda,
     to_checkpoint: Agenda,
     to_clean: Agenda,
+    /// The journal's head when the latest round of reclaiming began.
+    reclaiming_to: Cell<u64>,
     /// Until then, no amount of appending brings a round of checkpoints forward.
     caught_up: Cell<Instant>,
     /// While a round of retention runs, when it should have ended.
@@ -123,6 +125,7 @@ impl Shard {
             to_reclaim: Agenda::new(Task::Reclaim),
             to_checkpoint: Agenda::new(Task::Checkpoint),
             to_clean: Agenda::new(Task::Clean),
+            reclaiming_to: Cell::new(0),
             retention_due: Cell::new(None),
             syncs: Syncs::new(),
             space: Space::default(),

@@ -29,12 +29,17 @@ const MIN_LOGS_AT_ONCE: usize = 16;
 const MAX_LOGS_AT_ONCE: usize = 128;
 
 impl Shared {
-    /// Notes a frame for `logs`, which takes `bytes` of the journal or of memory.
-    pub(super) fn request_reclaim<'a>(&self, logs: impl Iterator<Item = &'a Rc<Log>>, bytes: u64) {
+    /// Notes a frame for `logs`, whose batches take `memory`.
+    ///
+    /// A round costs each log a write and a sync, so it starts as late as it can. It frees the
+    /// journal only at its end, and memory log by log, so memory needs less room to spare.
+    pub(super) fn request_reclaim<'a>(&self, logs: impl Iterator<Item = &'a Rc<Log>>, memory: u64) {
         let now = self.host.runtime.now();
         logs.for_each(|log| self.to_reclaim.add(log, || now + RECLAIM_AFTER));
-        let room = self.settings.journal_bytes.min(self.dirty_limit());
-        if self.to_reclaim.add_bytes(bytes) >= room / 2 {
+        let journalled = self.journal.head() - self.reclaiming_to.get();
+        if self.to_reclaim.add_bytes(memory) >= self.dirty_limit() / 4 * 3
+            || journalled >= self.settings.journal_bytes / 2
+        {
             self.to_reclaim.hasten(now);
         }
     }
@@ -43,9 +48,9 @@ impl Shared {
         loop {
             let logs = self.while_healthy(self.to_reclaim.next(&*self.host.runtime)).await?;
             // Every frame before this is for one of these logs, or was flushed in an earlier round.
-            let head = self.journal.head();
+            self.reclaiming_to.set(self.journal.head());
             self.visit(&logs, Log::flush).await?;
-            self.journal.release(head).await?;
+            self.journal.release(self.reclaiming_to.get()).await?;
             self.journal_freed.notify_waiters();
         }
     }

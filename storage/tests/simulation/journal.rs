@@ -1,5 +1,7 @@
 //! What goes through the journal, and what replay makes of it.
 
+use std::time::Duration;
+
 use skidway_storage::{Error, Offset};
 
 use crate::machine::root;
@@ -23,6 +25,26 @@ fn small_appends_go_to_the_journal_and_large_ones_are_written_once() {
     assert_eq!(thousands(&single), [3, 0]);
     single.fill(3..4, 20_000);
     assert_eq!(thousands(&single), [3, 23]);
+}
+
+#[test]
+fn segments_are_written_once_half_the_journal_or_three_quarters_of_its_memory_is_taken() {
+    // Each batch takes a block of the journal, and about 1,500 bytes of memory.
+    let filed_by_round = |journal_bytes, dirty_bytes| {
+        let mut single = Single::new(1, |machine| {
+            (machine.shard.journal_bytes, machine.shard.dirty_bytes) = (journal_bytes, dirty_bytes);
+            (machine.shard.files.write_bytes, machine.log.segment_bytes) = (1 << 20, 1 << 20);
+        });
+        let mut filed = Vec::from_iter((0..40).map(|sequence| {
+            single.fill(sequence..sequence + 1, 1000);
+            single.wait(Duration::from_millis(200));
+            count_of_values(&single, &segment(0, "log"))
+        }));
+        filed.dedup();
+        filed
+    };
+    assert_eq!(filed_by_round(32 * 4096, 1 << 20), [0, 16, 32]);
+    assert_eq!(filed_by_round(1 << 20, 29_000), [0, 15, 30]);
 }
 
 #[test]

@@ -156,6 +156,26 @@ fn a_direct_file_bypasses_the_page_cache() {
 }
 
 #[test]
+fn reserved_space_is_unwritten_until_anything_is_written_to_it() {
+    const BLOCK: u64 = BLOCK_BYTES as u64;
+    let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let run = block_on(None, async |_| {
+        for access in [Access::Direct, Access::Buffered] {
+            let path = dir.path().join(format!("{access:?}"));
+            let file = Uring.open(&path, access, Mode::Create).await.unwrap();
+            file.allocate(64 * BLOCK).await.unwrap();
+            assert!(file.is_unwritten_from(0).await.unwrap());
+            file.write(40 * BLOCK, &[&[1; BLOCK_BYTES]]).await.unwrap();
+            for (block, is_unwritten) in [(0, false), (40, false), (41, true), (100, true)] {
+                let found = file.is_unwritten_from(block * BLOCK).await.unwrap();
+                assert_eq!(found, is_unwritten, "from block {block} of {path:?}");
+            }
+        }
+    });
+    run.unwrap();
+}
+
+#[test]
 fn a_task_that_holds_the_core_is_a_stall_and_a_sleep_is_not_busy_time() {
     const HELD: Duration = Duration::from_millis(60);
     let run = block_on(None, async |executor| {

@@ -74,6 +74,10 @@ pub trait File {
     async fn truncate(&self, len: u64) -> io::Result<()>;
 
     async fn size(&self) -> io::Result<u64>;
+
+    /// True only if all is zeros from `at`, which starts a block. It reads nothing, and so may
+    /// give false for zeros too.
+    async fn is_unwritten_from(&self, at: u64) -> io::Result<bool>;
 }
 
 pub(crate) fn whole_blocks(bytes: u64) -> u64 {

@@ -8,6 +8,8 @@ use async_trait::async_trait;
 use bytes::BufMut;
 use glommio::GlommioError;
 use glommio::io::{BufferedFile, Directory, DmaFile, OpenOptions};
+use rustix::fs::SeekFrom;
+use rustix::io::Errno;
 
 use super::{Access, BLOCK_BYTES, Disk, File, Mode, into_block};
 
@@ -100,6 +102,10 @@ impl File for DmaFile {
     async fn size(&self) -> io::Result<u64> {
         size_of_open(self)
     }
+
+    async fn is_unwritten_from(&self, at: u64) -> io::Result<bool> {
+        has_no_data_from(self, at)
+    }
 }
 
 #[async_trait(?Send)]
@@ -129,14 +135,30 @@ impl File for BufferedFile {
     async fn size(&self) -> io::Result<u64> {
         size_of_open(self)
     }
+
+    async fn is_unwritten_from(&self, at: u64) -> io::Result<bool> {
+        has_no_data_from(self, at)
+    }
 }
 
 /// An open file's inode is in memory, so this does not block. Through the ring it would go to a
 /// kernel thread and back, a dozen times for each partition that a start opens.
 fn size_of_open(file: &impl AsRawFd) -> io::Result<u64> {
+    Ok(rustix::fs::fstat(descriptor(file))?.st_size as u64)
+}
+
+/// A file system that does not track holes says that all of a file is data, or refuses the question.
+fn has_no_data_from(file: &impl AsRawFd, at: u64) -> io::Result<bool> {
+    match rustix::fs::seek(descriptor(file), SeekFrom::Data(at)) {
+        Ok(_) | Err(Errno::INVAL) => Ok(false),
+        Err(Errno::NXIO) => Ok(true),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn descriptor(file: &impl AsRawFd) -> BorrowedFd<'_> {
     // SAFETY: the file keeps its descriptor open for as long as it is borrowed.
-    let descriptor = unsafe { BorrowedFd::borrow_raw(file.as_raw_fd()) };
-    Ok(rustix::fs::fstat(descriptor)?.st_size as u64)
+    unsafe { BorrowedFd::borrow_raw(file.as_raw_fd()) }
 }
 
 /// Runs a call that blocks on the executor's helper thread.

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use tokio::sync::Semaphore;
 
 use self::descriptors::{Descriptors, Lease};
-use crate::disk::{Access, BLOCK_BYTES, Disk, Mode, into_block};
+use crate::disk::{Access, BLOCK_BYTES, Disk, Mode, into_block, whole_blocks};
 use crate::health::Health;
 use crate::runtime::run_all;
 use crate::{BytePosition, Cause, Counts, Error, Result};
@@ -198,6 +198,16 @@ impl Handle {
             self.read(BytePosition(0), limit.min(size as usize), &mut bytes).await?;
         }
         Ok(bytes)
+    }
+
+    /// True only if nothing but zeros follows `end`. It reads no more than the rest of that block.
+    pub(crate) async fn is_blank_after(&self, end: BytePosition) -> Result<bool> {
+        let (next_block, mut padding) = (whole_blocks(end.0), Vec::new());
+        self.read(end, (next_block - end.0) as usize, &mut padding).await?;
+        let file = self.lease(self.files.read_mode).await?;
+        let is_unwritten = file.is_unwritten_from(next_block).await;
+        let is_unwritten = is_unwritten.map_err(Error::io("measure", &self.path))?;
+        Ok(is_unwritten && padding.iter().all(|&byte| byte == 0))
     }
 
     /// Makes the file if it is missing. With direct access, `at` starts a block, and zeros fill the

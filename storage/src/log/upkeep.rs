@@ -110,13 +110,10 @@ impl Log {
         self.state.borrow_mut().phase = Phase::Closed;
         self.wake_all();
         let _alone = self.in_use.write().await;
-        if self.writer.lock().await.is_some() {
-            let active = self.state.borrow().summary.active().clone();
-            let records = self.dir.records(active.base);
-            records.trim(active.size).await?;
-            records.sync().await?;
-        }
-        Ok(())
+        let active = self.state.borrow().summary.active().clone();
+        let records = self.dir.records(active.base);
+        records.trim(active.size).await?;
+        records.sync().await
     }
 
     pub(crate) fn expire_producers(&self, idle_since_ms: i64) {

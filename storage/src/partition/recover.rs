@@ -339,8 +339,8 @@ impl Recovery<'_> {
         Ok(())
     }
 
-    /// Makes the files hold the summary's batches and nothing else, durably. It need not sync again
-    /// what was [`replayed`](Listed::replayed).
+    /// Makes the files hold the summary's batches and nothing else, durably, but for zeros after the
+    /// last. It need not sync again what was [`replayed`](Listed::replayed).
     async fn cut_files(
         &self,
         names: &[String],
@@ -358,12 +358,15 @@ impl Recovery<'_> {
         let follows_gaps = survey.read_from == self.bounds.gaps_before;
         for segment in summary.segments_from(survey.read_from + -i64::from(follows_gaps)) {
             let records = dir.records(segment.base);
-            if records.size().await?.is_some() {
+            let is_replayed = replayed == Some(segment.base);
+            // A trim also waits for the dead process's writes, which replay has done for this file.
+            let may_keep_zeros =
+                is_replayed && !survey.has_changed && segment.base == summary.active().base;
+            if records.size().await?.is_some()
+                && !(may_keep_zeros && records.is_blank_after(segment.size).await?)
+            {
                 records.trim(segment.size).await?;
-                match replayed == Some(segment.base) {
-                    true => records.sync().await?,
-                    false => records.sync_inherited().await?,
-                }
+                if is_replayed { records.sync().await? } else { records.sync_inherited().await? }
             }
             if survey.has_changed {
                 dir.trim_indexes(segment).await?;

@@ -333,6 +333,13 @@ impl File for SimFile {
         self.device.call(&self.path).await?;
         Ok(self.device.contents(self.inode).visible().len() as u64)
     }
+
+    async fn is_unwritten_from(&self, at: u64) -> io::Result<bool> {
+        assert_eq!(into_block(at), 0, "an unaligned look at {:?}", self.path);
+        self.device.call(&self.path).await?;
+        let contents = self.device.contents(self.inode);
+        Ok(contents.visible().iter().skip(at as usize).all(|&byte| byte == 0))
+    }
 }
 
 impl Drop for SimFile {

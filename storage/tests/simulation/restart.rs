@@ -186,3 +186,43 @@ fn what_recovery_read_counts_toward_a_checkpoint_once_clients_have_caught_up() {
     single.wait(Duration::from_secs(2));
     assert_ne!(checkpoints(&single), before);
 }
+
+/// Killed with two batches in the journal alone, after one that made its segment reserve space.
+fn killed_with_space_reserved(seed: u64) -> Single {
+    let mut single = Single::new(seed, |_| ());
+    single.fill(0..1, 7000);
+    single.wait(UNTIL_CHECKPOINTED);
+    single.fill(1..3, VALUE_BYTES);
+    single.kill();
+    single
+}
+
+fn file_bytes(single: &Single) -> usize {
+    single.machine.disk.contents(&segment(0, "log")).unwrap().len()
+}
+
+#[test]
+fn reserved_space_outlasts_a_crash_and_is_given_back_at_the_next_clean_stop() {
+    let mut single = killed_with_space_reserved(1);
+    single.start().unwrap();
+    let stored = single.read_all().concat().len();
+    assert_eq!((single.range(), file_bytes(&single)), (0..3, 48 << 10));
+    single.stop();
+    assert_eq!(file_bytes(&single), stored);
+}
+
+#[test]
+fn a_stray_byte_in_reserved_space_is_cut_off_durably() {
+    // In the last batch's block, in the next, and at the file's end.
+    for at in [8191, 8192, (48 << 10) - 1] {
+        for seed in 0..10 {
+            let mut single = killed_with_space_reserved(seed);
+            single.edit(&segment(0, "log"), |bytes| bytes[at] = 1);
+            single.start().unwrap();
+            let stored = single.read_all().concat().len();
+            assert_eq!(single.range(), 0..3);
+            single.cut_power();
+            assert_eq!(file_bytes(&single), stored, "at {at}, seed {seed}");
+        }
+    }
+}

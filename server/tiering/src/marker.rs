@@ -29,6 +29,18 @@ impl Marker {
     pub fn of(image: &Image) -> Option<Self> {
         Keys::of(image).map(Self::new)
     }
+
+    /// Why `found` is not the content that was expected.
+    pub(crate) fn fault(found: &[u8]) -> String {
+        let first_line = str::from_utf8(found).unwrap_or_default().lines().next();
+        let version = first_line.and_then(|line| line.strip_prefix("version="));
+        match version.and_then(|it| it.parse::<u32>().ok()).filter(|&it| it > VERSION) {
+            Some(newer) => {
+                format!("that marker has format version {newer}, which needs a newer Skidway")
+            }
+            None => "that marker is damaged".into(),
+        }
+    }
 }
 
 impl Tiering {

@@ -54,9 +54,14 @@ fn a_directory_that_has_lost_its_marker_takes_no_call() {
     let path = root.path().join("AAAAAAAAAAAAAAAAAAAAAA/store-000000000000beef/marker");
     assert_eq!(fs::read_to_string(&path).unwrap(), "version=1\nstore.id=000000000000beef\n");
 
-    fs::write(&path, "version=2\nstore.id=000000000000beef\n").unwrap();
-    let newer = block_on(store.check(marker.clone())).unwrap_err();
-    assert!(newer.to_string().contains("of a newer version"), "{newer}");
+    for (content, fault) in [
+        ("version=2\nstore.id=000000000000beef\n", "format version 2, which needs a newer Skidway"),
+        ("version=1\nstore.id=000000000000bee", "is damaged"),
+    ] {
+        fs::write(&path, content).unwrap();
+        let error = block_on(store.check(marker.clone())).unwrap_err();
+        assert!(error.to_string().contains(fault), "{error}");
+    }
 
     fs::remove_file(path).unwrap();
     let put = store.put("t/x".into(), vec![Bytes::from("x")]);

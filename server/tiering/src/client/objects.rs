@@ -60,7 +60,7 @@ impl Objects {
         self.marker.get_or_init(|| marker.key.clone());
         match self.get(&marker.key, None).await {
             Ok(found) if found == marker.content => Ok(()),
-            Ok(_) => Err(Failure::Other("that marker is damaged, or of a newer version".into())),
+            Ok(found) => Err(Failure::Other(Marker::fault(&found))),
             Err(Failure::Missing) => Err(Failure::Unmarked(marker.key.clone())),
             Err(failure) => Err(failure),
         }

@@ -21,7 +21,10 @@ use crate::{Broker, disk, wait};
 
 const SECTIONS: [&str; 2] = ["scale", "scale-targets"];
 const FIGURES: [&str; 4] = ["Resident MiB", "Open files", "Metadata, ms", "Restart, s"];
-const METADATA_CALLS: usize = 21;
+const METADATA_CALLS: usize = 51;
+
+/// Spreads them over seconds, so that one busy moment does not decide their median.
+const BETWEEN_CALLS: Duration = Duration::from_millis(100);
 
 const MAX_IDLE_KIB: f64 = 50.0;
 const MAX_RESTART_SECONDS: f64 = 10.0;
@@ -195,6 +198,7 @@ fn metadata_ms(ledger: &Ledger, partitions: usize) -> Result<f64> {
     let request = wire::encode(1, 12, &MetadataRequest::default().with_topics(None))?;
     let (mut broker, mut times, mut reply) = (ledger.connect()?, Samples::default(), None);
     for _ in 0..METADATA_CALLS {
+        wait::pause(BETWEEN_CALLS)?;
         let began = Instant::now();
         broker.send_raw(&request)?;
         reply = Some(broker.receive_raw()?);

@@ -33,3 +33,14 @@ fn a_batch_is_refused_past_each_of_its_sizes() {
     assert_eq!(client.produce(&topic, 0, &with_zstd_window(27)), Ok(0));
     assert_still_serves(&mut client);
 }
+
+#[test]
+fn a_batch_is_refused_past_256_mib_whatever_the_settings_allow() {
+    let generous = setup().set("socket.request.max.bytes", i32::MAX);
+    // The request is read whole, into a buffer that doubles.
+    let (_broker, mut client) = start(capped(generous, CAP_BYTES + 768 * MIB));
+    let topic = client.create("events", 1, &[("max.message.bytes", "2000000000")]);
+    assert_eq!(client.produce(&topic, 0, &batches::sized(256 * MIB + 1)), Err(RecordListTooLarge));
+    client.assert_log(&topic, 0, &[]);
+    assert_still_serves(&mut client);
+}

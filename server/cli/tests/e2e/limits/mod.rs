@@ -12,6 +12,7 @@ mod quotas;
 mod requests;
 mod security;
 mod settings;
+mod tiering;
 mod topics;
 mod transactions;
 

@@ -43,11 +43,15 @@ fn entities_are_refused_past_10_000_in_a_request_or_in_the_cluster() {
 }
 
 #[test]
-fn a_quota_is_refused_for_a_long_name_or_a_value_that_is_not_finite_and_above_0() {
+fn a_quota_is_refused_for_a_long_name_or_a_value_out_of_range() {
     let (_broker, mut client) = start(capped(setup(), CAP_BYTES));
     let names = ["user", "client-id"].map(|kind| entry(kind, &"n".repeat(1025), 1.0));
     let values = [0.0, -1.0, f64::INFINITY, f64::NAN].map(|value| entry("user", "ann", value));
-    for entry in names.into_iter().chain(values) {
+    let byte_rates = [1.5, 1e20].map(|value| {
+        let op = OpData::default().with_key("producer_byte_rate".into()).with_value(value);
+        entry("user", "ann", value).with_ops(vec![op])
+    });
+    for entry in names.into_iter().chain(values).chain(byte_rates) {
         assert_eq!(alter(&mut client, [entry.clone()]), [Err(InvalidRequest)], "{entry:?}");
     }
     assert_eq!(entity_count(&mut client), 0);

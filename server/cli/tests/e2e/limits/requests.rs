@@ -1,8 +1,9 @@
 //! The size of a request, and the counts and lengths in one.
 
-use skidway_client::{request, wire};
+use bytes::Bytes;
+use skidway_client::{Topic, request, wire};
 
-use super::{CAP_BYTES, assert_still_serves, capped};
+use super::{CAP_BYTES, assert_still_serves, capped, long_text};
 use crate::rig::{Client, KIB, MIB, setup, start, wait_until};
 
 #[test]
@@ -32,5 +33,8 @@ fn counts_and_lengths_are_refused_before_anything_is_made_for_them() {
     Client::of(&broker).assert_closed_by(&with_names(4 << 20, 8 * MIB), "millions of names");
     let long = wire::encode(1, 12, &request::metadata(&[&"n".repeat(32 * KIB)])).unwrap();
     Client::of(&broker).assert_closed_by(&long, "a string one byte too long");
+    let under_a_long_name = (0..200_000).map(|index| (index, Bytes::new()));
+    let produce = request::produce(&Topic::named(&long_text(0)), under_a_long_name);
+    Client::of(&broker).assert_closed_by(&wire::encode(1, 9, &produce).unwrap(), "such a Produce");
     assert_still_serves(&mut client);
 }

@@ -172,7 +172,7 @@ impl Summary {
 
     /// As it was at the start of a segment well before `offset`, to be brought up to there by
     /// reading on. Producers regain the last batches that they have in that stretch. Any earlier one
-    /// that is forgotten had five more follow it, so its producer has had the answer.
+    /// that is forgotten had so many follow it that its producer has had the answer.
     pub(super) fn rewound(&self, offset: Offset) -> Self {
         let mut place = self.place_of(offset);
         let Segment { base, size, .. } = self.segments[place];

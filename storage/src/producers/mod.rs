@@ -17,14 +17,16 @@ use crate::Offset;
 use crate::batch::{Header, Marker, NO_TIMESTAMP};
 use crate::prefetch::prefetch;
 
-/// The most producers that a partition remembers, at about 200 bytes each.
+/// The most producers that a partition remembers, at about 450 bytes each.
 pub const MAX_PRODUCERS: usize = 100_000;
 
 /// How many of the longest idle make way at the limit. One scan then pays for that many arrivals.
 const EVICTED_AT_ONCE: usize = MAX_PRODUCERS / 16;
 
-/// An idempotent producer has at most five requests in flight, so it resends nothing older.
-const BATCHES_KEPT: usize = 5;
+/// A producer has five requests in flight on each connection, and the Java client writes to a new
+/// leader while it still waits for the old. This allows for three leaders. Told that a resend is out
+/// of order, it would send all those batches again under a new epoch, to be stored twice.
+const BATCHES_KEPT: usize = 15;
 
 /// What to do with a batch that is in sequence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

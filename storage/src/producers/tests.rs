@@ -118,13 +118,13 @@ fn a_marker_may_raise_the_epoch_but_takes_no_sequence() {
 }
 
 #[test]
-fn each_of_the_last_five_batches_gets_its_first_offsets_after_a_restart() {
+fn each_of_the_last_fifteen_batches_gets_its_first_offsets_after_a_restart() {
     let mut partition = Partition::default();
-    (0..6).for_each(|n| partition.append(batch(1, 0, 2 * n, 2)));
-    for snapshot_at in 0..=6 {
+    (0..16).for_each(|n| partition.append(batch(1, 0, 2 * n, 2)));
+    for snapshot_at in 0..=16 {
         partition.restart(snapshot_at);
-        assert_eq!(partition.produce(batch(1, 0, 0, 2)), out_of_order(0, 12));
-        for n in 1..6 {
+        assert_eq!(partition.produce(batch(1, 0, 0, 2)), out_of_order(0, 32));
+        for n in 1..16 {
             let first = duplicate_of(&partition.log[n as usize]);
             assert_eq!(partition.produce(batch(1, 0, 2 * n, 2)), first);
         }
@@ -177,7 +177,7 @@ fn the_longest_idle_producers_make_way_at_the_limit() {
 #[test]
 fn decoding_takes_one_whole_state_and_nothing_else() {
     let mut partition = Partition { now_ms: 77, ..Partition::default() };
-    (0..5).for_each(|n| partition.append(batch(1, 4, n, 1)));
+    (0..15).for_each(|n| partition.append(batch(1, 4, n, 1)));
     partition.append(batch(2, 0, 0, 1));
     let bytes = encoded(&partition.producers);
 
@@ -189,7 +189,7 @@ fn decoding_takes_one_whole_state_and_nothing_else() {
     for length in 0..bytes.len() {
         assert_eq!(Producers::decode(&mut &bytes[..length], true), None, "cut to {length}");
     }
-    for (what, at, byte) in [("too many", 0, 1), ("a repeated id", 11, 2), ("six batches", 22, 6)] {
+    for (what, at, byte) in [("too many", 0, 1), ("a repeated id", 11, 2), ("16 batches", 22, 16)] {
         let mut bytes = bytes.clone();
         bytes[at] = byte;
         assert_eq!(Producers::decode(&mut &bytes[..], true), None, "{what}");
@@ -207,7 +207,7 @@ fn answer_from_log(log: &[Header], sent: &Header) -> Option<Verdict> {
         return append_if(sent.producer_epoch > last.producer_epoch && sent.base_sequence == 0);
     }
     let identity = |h: &Header| (h.producer_epoch, h.base_sequence, h.record_count);
-    match own.take(5).find(|old| identity(old) == identity(sent)) {
+    match own.take(BATCHES_KEPT).find(|old| identity(old) == identity(sent)) {
         Some(first) => duplicate_of(first).ok(),
         None => append_if(sent.base_sequence == last.base_sequence + last.record_count),
     }
@@ -218,7 +218,7 @@ proptest! {
 
     #[test]
     fn answers_follow_from_the_log_across_restarts(
-        steps in vec((0..3i64, 0..20u8, 0..8usize, 1..3i32), 1..100),
+        steps in vec((0..3i64, 0..20u8, 0..18usize, 1..3i32), 1..200),
     ) {
         let mut partition = Partition::default();
         for (id, action, pick, records) in steps {

@@ -19,11 +19,11 @@ fn stamped(sequence: i32, offset: i64, epoch: LeaderEpoch) -> Vec<u8> {
 }
 
 #[test]
-fn a_follower_that_takes_over_knows_the_last_five_batches_of_a_producer() {
+fn a_follower_that_takes_over_knows_the_last_fifteen_batches_of_a_producer() {
     for restarts in [false, true] {
         let (mut leader, mut follower) =
             (Single::new(1, |_| ()), Single::new(2, segment_for_each_batch));
-        leader.fill(0..8, 100);
+        leader.fill(0..18, 100);
         follower.follow(&mut leader);
         if restarts {
             follower.cut_power();
@@ -31,13 +31,13 @@ fn a_follower_that_takes_over_knows_the_last_five_batches_of_a_producer() {
         }
         assert_eq!(follower.read_all(), leader.read_all());
         follower.log().raise_epoch(LeaderEpoch(6));
-        for sequence in 3..10 {
+        for sequence in 3..20 {
             let offset = follower.append(batch(sequence, 100), Durability::Synced);
             assert_eq!(offset, Offset(sequence.into()));
         }
         assert_eq!(
             follower.log().epoch_starts(),
-            [(EPOCH, Offset(0)), (LeaderEpoch(6), Offset(8))]
+            [(EPOCH, Offset(0)), (LeaderEpoch(6), Offset(18))]
         );
     }
 }

@@ -22,6 +22,7 @@ use skidway_storage::batch::{
     Header, MAX_RECORD_ERRORS, Rejection, Rules, TimestampType, Validated, validate,
     validate_briefly,
 };
+use skidway_storage::producers::SequenceError;
 use skidway_storage::{AppendError, Log, Offset, PartitionId, Receipt, Runtime, by_deadline};
 use tokio::sync::oneshot;
 
@@ -56,10 +57,15 @@ impl Append {
     }
 }
 
-/// A batch that is in the log.
+/// A batch that is in the log, or is out of order with what is.
+///
+/// That refusal waits as an acknowledgement does. A leader that has been replaced unawares lacks the
+/// producer's latest batches, and its word would have the producer send them all again as new ones.
 struct Pending {
     term: Rc<Term>,
-    receipt: Receipt,
+    receipt: Result<Receipt, SequenceError>,
+    /// The answer rests on the records before this.
+    end: Offset,
     has_append_time: bool,
     log_start: Offset,
     commit_by: Option<Instant>,
@@ -230,19 +236,24 @@ impl Core {
             Ok(()) | Err(CommitError::TooFewInSync) => {}
             Err(error) => return Err(commit_error(error).into()),
         }
-        self.false_starts
-            .check(batch.partition, validated.header(), log)
-            .map_err(AppendError::from)?;
-        let receipt = log.append(&validated, replica.durability())?;
-        if !receipt.is_duplicate {
+        let appended = (self.false_starts.check(batch.partition, validated.header(), log))
+            .map_err(AppendError::from)
+            .and_then(|()| log.append(&validated, replica.durability()));
+        let (end, receipt) = match appended {
+            Ok(receipt) => (receipt.next_offset, Ok(receipt)),
+            Err(AppendError::Sequence(error @ SequenceError::OutOfOrder { .. })) => {
+                (log.appended_offset(), Err(error))
+            }
+            Err(error) => return Err(error.into()),
+        };
+        if receipt.is_ok_and(|it| !it.is_duplicate) {
             let (bytes_in, records_in) = (size as u64, validated.header().record_count as u64);
             let traffic = Traffic { bytes_in, records_in, ..Traffic::default() };
             self.instruments.borrow_mut().count(TopicId(batch.partition.topic), traffic);
         }
-        let has_append_time =
-            receipt.is_duplicate || rules.timestamp_type == TimestampType::LogAppendTime;
+        let has_append_time = rules.timestamp_type == TimestampType::LogAppendTime;
         let log_start = replica.whole_log().start_offset();
-        Ok(Pending { term, receipt, has_append_time, log_start, commit_by: batch.commit_by })
+        Ok(Pending { term, receipt, end, has_append_time, log_start, commit_by: batch.commit_by })
     }
 
     /// One at a time, which bounds their memory and leaves a helper free for the disk.
@@ -263,8 +274,8 @@ impl Pending {
         executor: &Executor,
         stages: &mut Stages,
     ) -> Result<Appended, AppendFailure> {
-        let Self { term, receipt, has_append_time, log_start, commit_by } = self;
-        let (log, end) = (term.log(), receipt.next_offset);
+        let Self { term, receipt, end, has_append_time, log_start, commit_by } = self;
+        let log = term.log();
         // Whatever is stored has been written, so the first wait only tells the stages apart.
         stages.time(Stage::Write, log.written(end)).await.map_err(AppendError::Storage)?;
         stages.time(Stage::Sync, log.stored(end)).await.map_err(AppendError::Storage)?;
@@ -273,10 +284,9 @@ impl Pending {
             let committed = stages.time(Stage::Replicas, committed).await;
             committed.ok_or(ResponseError::RequestTimedOut)?.map_err(commit_error)?;
         }
-        Ok(Appended {
-            base_offset: receipt.base_offset,
-            append_time_ms: has_append_time.then_some(receipt.max_timestamp),
-            log_start,
-        })
+        let Receipt { base_offset, max_timestamp, is_duplicate, .. } =
+            receipt.map_err(AppendError::from)?;
+        let append_time_ms = (has_append_time || is_duplicate).then_some(max_timestamp);
+        Ok(Appended { base_offset, append_time_ms, log_start })
     }
 }

@@ -1,7 +1,7 @@
 //! Producer ids and sequences: each batch is stored once and in order, whatever is resent.
 
 use std::collections::BTreeSet;
-use std::thread;
+use std::{array, thread};
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError::*;
@@ -20,16 +20,17 @@ fn pair(producer: i64, epoch: i16, sequence: i32) -> Bytes {
 }
 
 #[test]
-fn any_of_the_last_five_batches_gets_its_first_offset_again() {
+fn any_of_the_last_fifteen_batches_gets_its_first_offset_again() {
     let (_broker, mut client) = start(setup());
     let topic = client.create("events", 1, &[]);
     let producer = client.producer_id();
-    let sent = [0, 2, 4, 6, 8, 10].map(|sequence| pair(producer, 0, sequence));
-    let offsets = [0, 2, 4, 6, 8, 10].map(Ok);
+    let sequences: [i32; 16] = array::from_fn(|place| 2 * place as i32);
+    let sent = sequences.map(|sequence| pair(producer, 0, sequence));
+    let offsets = sequences.map(|sequence| Ok(sequence.into()));
     assert_eq!(sent.each_ref().map(|batch| client.produce(&topic, 0, batch)), offsets);
 
     let resent = sent.each_ref().map(|batch| client.produce(&topic, 0, batch));
-    assert_eq!(resent[0], Err(OutOfOrderSequenceNumber), "the sixth last is forgotten");
+    assert_eq!(resent[0], Err(OutOfOrderSequenceNumber), "the sixteenth last is forgotten");
     assert_eq!(resent[1..], offsets[1..]);
     client.assert_log(&topic, 0, &sent);
 }

@@ -124,6 +124,27 @@ fn a_producers_second_batch_does_not_overtake_a_first_that_was_refused() {
 }
 
 #[test]
+fn a_leader_reports_a_gap_in_sequences_only_once_it_has_committed_what_it_holds() {
+    let cluster = three().set(NO_FENCING.0, NO_FENCING.1).start();
+    let remote = create(&cluster, &[&[1, 2, 3]], &[]);
+    let mut leader = Client::of(cluster.node(1));
+    let id = leader.producer_id();
+    let [first, second, fourth] = [0, 1, 3].map(|sequence| {
+        let batch = Builder::new(Codec::None).producer(id, 0, sequence);
+        batch.record(batches::now_ms(), None, None).build()
+    });
+    remote.produce(0, &first);
+
+    cluster.pause(3);
+    for batch in [second, fourth.clone()] {
+        let request = request::produce(&remote.topic, [(0, batch)]).with_timeout_ms(200);
+        assert_eq!(Client::base_offsets(leader.ask(&request)), [Err(RequestTimedOut)]);
+    }
+    cluster.resume(3);
+    assert_eq!(leader.produce(&remote.topic, 0, &fourth), Err(OutOfOrderSequenceNumber));
+}
+
+#[test]
 fn a_topic_gets_the_default_number_of_replicas_and_batches_pass_a_small_fetch_limit() {
     let cluster = three().set("default.replication.factor", 3).set("replica.fetch.max.bytes", 1024);
     let cluster = cluster.start();

@@ -22,6 +22,9 @@ differences! {
     "A first sequence above 0" {
         "idempotence::first_sequence", "17 on an empty partition": "[{log_start_offset: 0}]" => "OutOfOrderSequenceNumber";
     }
+    "A resend from six to fifteen batches back" {
+        "idempotence::sequences", "the sixth last again": "OutOfOrderSequenceNumber" => "[{log_append_time_ms";
+    }
     "The log start offset beside a Produce error" {
         "batch::header", "base offset 1": "-1, log_start_offset: 0" => "InvalidRecord, base_offset: -1, error_message";
         elsewhere "base_offset: -1, log_start_offset: 0" => "base_offset: -1";

@@ -114,7 +114,8 @@ public final class Clients {
                 // Without retries, only the broker could store a record twice.
                 case "plain" -> stream(Map.of(
                         "enable.idempotence", false, "retries", 0, "max.in.flight.requests.per.connection", 1));
-                case "idempotent" -> stream(Map.of());
+                // It never gives up, since it would then send its other batches again as new ones.
+                case "idempotent" -> stream(Map.of("delivery.timeout.ms", Integer.MAX_VALUE));
                 default -> transact();
             }
         }
@@ -213,7 +214,8 @@ public final class Clients {
 
         private KafkaProducer<Long, byte[]> producer(Map<String, Object> own) {
             var settings = settings(own);
-            settings.putAll(Map.of("delivery.timeout.ms", 4000, "max.block.ms", 4000));
+            settings.putIfAbsent("delivery.timeout.ms", 4000);
+            settings.put("max.block.ms", 4000);
             settings.put("compression.type", CODECS.get(random.nextInt(CODECS.size())));
             return new KafkaProducer<>(settings, new LongSerializer(), new ByteArraySerializer());
         }

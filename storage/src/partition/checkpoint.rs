@@ -14,7 +14,7 @@ use crate::files::Handle;
 use crate::units::is_possible_count;
 use crate::{BytePosition, Error, Offset, Result, names};
 
-pub(crate) const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 3 };
+pub(crate) const FORMAT: Format = Format { magic: *b"SKIDCKPT", version: 4 };
 
 /// Enough for ten million segments.
 const MAX_FILE_BYTES: usize = 1 << 30;

@@ -10,7 +10,7 @@ use crate::envelope::Format;
 use crate::producers::Producers;
 use crate::{LeaderEpoch, Offset, Result};
 
-const FORMAT: Format = Format { magic: *b"SKIDHRTG", version: 1 };
+const FORMAT: Format = Format { magic: *b"SKIDHRTG", version: 2 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Heritage {
@@ -40,8 +40,11 @@ impl Heritage {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        FORMAT.open("a leader's epochs and producers".as_ref(), bytes, |body| {
-            Some(Self { epochs: Epochs::decode(body)?, producers: Producers::decode(body, true)? })
+        let name = "a leader's epochs and producers";
+        FORMAT.open_by_version(name.as_ref(), bytes, |body, version| {
+            let as_in_checkpoint = if version < 2 { 3 } else { 4 };
+            let epochs = Epochs::decode(body)?;
+            Some(Self { epochs, producers: Producers::decode(body, as_in_checkpoint)? })
         })
     }
 

@@ -37,7 +37,7 @@ use crate::files::{Files, Handle};
 use crate::{Offset, Result, names};
 
 /// The first format version, of identities and checkpoints alike, that knows of them.
-const TRANSACTIONS_SINCE: u32 = 3;
+pub(crate) const TRANSACTIONS_SINCE: u32 = 3;
 
 #[derive(Clone)]
 pub(crate) struct PartitionDir {

@@ -172,7 +172,7 @@ impl Summary {
 
     /// As it was at the start of a segment well before `offset`, to be brought up to there by
     /// reading on. Producers regain the last batches that they have in that stretch. Any earlier one
-    /// that is forgotten had so many follow it that its producer has had the answer.
+    /// that is forgotten had fifteen more follow it, so it is unlikely to be sent again.
     pub(super) fn rewound(&self, offset: Offset) -> Self {
         let mut place = self.place_of(offset);
         let Segment { base, size, .. } = self.segments[place];
@@ -242,8 +242,7 @@ impl Summary {
         let segments: Vec<_> =
             (0..count).map(|_| Segment::decode(bytes, version)).collect::<Option<_>>()?;
         let has_transactions = version >= TRANSACTIONS_SINCE;
-        let (epochs, producers) =
-            (Epochs::decode(bytes)?, Producers::decode(bytes, has_transactions)?);
+        let (epochs, producers) = (Epochs::decode(bytes)?, Producers::decode(bytes, version)?);
         let damage = if version < 2 { Damage::default() } else { Damage::decode(bytes)? };
         let unsettled = match has_transactions {
             true => Unsettled::decode(bytes, &segments.last()?.open)?,

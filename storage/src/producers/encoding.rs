@@ -3,14 +3,18 @@
 //! ```text
 //! producers: count u32, then each by rising id
 //! producer:  id i64, epoch i16, last active in ms i64, count u8, its batches, oldest first,
-//!            then u8: 0, or 1 and its last marker: offset i64, timestamp i64, coordinator epoch i32
+//!            then u8: 0, or 1 and its last marker: offset i64, timestamp i64, coordinator epoch i32,
+//!            then the sequence numbers known to be stored before its batches u32
 //! batch:     base sequence i32, last offset delta i32, base offset i64, max timestamp i64
 //! ```
 
 use bytes::{Buf, BufMut};
 
-use super::{Appended, LastMarker, MAX_PRODUCERS, Producer, Producers};
+use super::{Appended, LastMarker, MAX_FORGOTTEN, MAX_PRODUCERS, Producer, Producers};
 use crate::Offset;
+use crate::partition::TRANSACTIONS_SINCE;
+
+const FORGOTTEN_SINCE: u32 = 4;
 
 impl Producers {
     /// Appends to `out`. Equal states give equal bytes.
@@ -33,24 +37,26 @@ impl Producers {
                 out.put_i64(marker.timestamp);
                 out.put_i32(marker.coordinator_epoch);
             }
+            out.put_u32(producer.forgotten);
         }
     }
 
     /// Reads what [`Self::encode`] wrote and advances past it, or finds that it wrote no such thing.
-    pub fn decode(bytes: &mut &[u8], has_markers: bool) -> Option<Self> {
+    /// The layout is that of this `version` of a checkpoint.
+    pub fn decode(bytes: &mut &[u8], version: u32) -> Option<Self> {
         let count = bytes.try_get_u32().ok().filter(|&count| count as usize <= MAX_PRODUCERS)?;
         let mut producers = Self::default();
         let mut previous_id = -1;
         for _ in 0..count {
             let id = bytes.try_get_i64().ok().filter(|&id| id > previous_id)?;
-            producers.by_id.insert(id, Box::new(decode_producer(bytes, has_markers)?));
+            producers.by_id.insert(id, Box::new(decode_producer(bytes, version)?));
             previous_id = id;
         }
         Some(producers)
     }
 }
 
-fn decode_producer(bytes: &mut &[u8], has_markers: bool) -> Option<Producer> {
+fn decode_producer(bytes: &mut &[u8], version: u32) -> Option<Producer> {
     let mut producer = Producer {
         epoch: bytes.try_get_i16().ok()?,
         active_ms: bytes.try_get_i64().ok()?,
@@ -66,12 +72,15 @@ fn decode_producer(bytes: &mut &[u8], has_markers: bool) -> Option<Producer> {
         batch.base_offset.0.checked_add(batch.last_offset_delta.into())?;
         producer.batches.try_push(batch).ok()?;
     }
-    if has_markers && bytes.try_get_u8().ok()? != 0 {
+    if version >= TRANSACTIONS_SINCE && bytes.try_get_u8().ok()? != 0 {
         producer.last_marker = Some(LastMarker {
             offset: Offset(bytes.try_get_i64().ok()?),
             timestamp: bytes.try_get_i64().ok()?,
             coordinator_epoch: bytes.try_get_i32().ok()?,
         });
+    }
+    if version >= FORGOTTEN_SINCE {
+        producer.forgotten = bytes.try_get_u32().ok().filter(|&count| count <= MAX_FORGOTTEN)?;
     }
     Some(producer)
 }

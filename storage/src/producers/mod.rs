@@ -24,9 +24,11 @@ pub const MAX_PRODUCERS: usize = 100_000;
 const EVICTED_AT_ONCE: usize = MAX_PRODUCERS / 16;
 
 /// A producer has five requests in flight on each connection, and the Java client writes to a new
-/// leader while it still waits for the old. This allows for three leaders. Told that a resend is out
-/// of order, it would send all those batches again under a new epoch, to be stored twice.
+/// leader while it still waits for the old. This allows for three leaders.
 const BATCHES_KEPT: usize = 15;
+
+/// Sequences wrap, so one from further back could as well lie ahead.
+const MAX_FORGOTTEN: u32 = 1 << 30;
 
 /// What to do with a batch that is in sequence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,9 @@ pub enum SequenceError {
     /// `OUT_OF_ORDER_SEQUENCE_NUMBER`
     #[error("producer {producer_id} sent sequence {sequence} where {expected} was due")]
     OutOfOrder { producer_id: i64, sequence: i32, expected: i32 },
+    /// `DUPLICATE_SEQUENCE_NUMBER`, which clients take for success without an offset.
+    #[error("producer {producer_id} sent sequence {sequence} again, long after it was stored")]
+    StoredLongAgo { producer_id: i64, sequence: i32 },
     /// `INVALID_TXN_STATE`
     #[error("producer {producer_id} sent a batch outside its transaction, which is still open")]
     OutsideTransaction { producer_id: i64 },
@@ -85,6 +90,8 @@ struct Producer {
     active_ms: i64,
     /// The latest of this epoch, oldest first. Empty if a transaction marker began the epoch.
     batches: ArrayVec<Appended, BATCHES_KEPT>,
+    /// How many sequence numbers just before those are known to have been stored.
+    forgotten: u32,
     last_marker: Option<LastMarker>,
 }
 
@@ -121,6 +128,9 @@ impl Producers {
             Some(known) if epoch > known.epoch => 0,
             Some(known) => match known.duplicate_of(header) {
                 Some(duplicate) => return Ok(duplicate),
+                None if sequence != known.next_sequence() && known.has_forgotten(header) => {
+                    return Err(SequenceError::StoredLongAgo { producer_id, sequence });
+                }
                 None => known.next_sequence(),
             },
         };
@@ -230,7 +240,18 @@ impl Producer {
     }
 
     fn next_sequence(&self) -> i32 {
-        self.batches.last().map_or(0, |last| last.last_sequence().wrapping_add(1) & i32::MAX)
+        self.batches.last().map_or(0, Appended::next_sequence)
+    }
+
+    /// Whether this is a resend from before the batches that are kept. Time is the only sign of a
+    /// faulty client that gives old sequence numbers to new records, which it would then lose.
+    fn has_forgotten(&self, header: &Header) -> bool {
+        self.batches.first().zip(self.batches.last()).is_some_and(|(oldest, latest)| {
+            let back = oldest.base_sequence.wrapping_sub(header.base_sequence) & i32::MAX;
+            back > header.last_offset_delta
+                && back as u32 <= self.forgotten
+                && header.max_timestamp < latest.timestamp
+        })
     }
 
     fn record(&mut self, header: &Header, marker: Option<Marker>, now_ms: i64) {
@@ -245,13 +266,18 @@ impl Producer {
         if self.epoch != header.producer_epoch {
             self.epoch = header.producer_epoch;
             self.batches.clear();
+            self.forgotten = 0;
         }
         // What a broker writes in a producer's name, such as a marker, has no sequence.
         if header.base_sequence < 0 {
             return;
         }
         if self.batches.is_full() {
-            self.batches.remove(0);
+            let oldest = self.batches.remove(0);
+            // A copy of a compacted log lacks batches, and cannot vouch for them.
+            let is_unbroken = oldest.next_sequence() == self.batches[0].base_sequence;
+            let forgotten = (self.forgotten + 1).saturating_add_signed(oldest.last_offset_delta);
+            self.forgotten = if is_unbroken { forgotten.min(MAX_FORGOTTEN) } else { 0 };
         }
         self.batches.push(Appended {
             base_sequence: header.base_sequence,
@@ -266,5 +292,9 @@ impl Appended {
     /// Each record takes one sequence number, and 0 follows `i32::MAX`.
     fn last_sequence(&self) -> i32 {
         self.base_sequence.wrapping_add(self.last_offset_delta) & i32::MAX
+    }
+
+    fn next_sequence(&self) -> i32 {
+        self.last_sequence().wrapping_add(1) & i32::MAX
     }
 }

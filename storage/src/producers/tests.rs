@@ -8,6 +8,7 @@ use crate::batch::{Builder, Codec};
 type Answer = Result<Verdict, SequenceError>;
 
 const APPEND: Answer = Ok(Verdict::Append);
+const VERSION: u32 = crate::partition::CHECKPOINT_FORMAT.version;
 
 fn batch(id: i64, epoch: i16, sequence: i32, records: i32) -> Header {
     let bytes = Builder::new(Codec::None).producer(id, epoch, sequence).record(0, None, None);
@@ -18,6 +19,10 @@ fn batch(id: i64, epoch: i16, sequence: i32, records: i32) -> Header {
 
 fn out_of_order(sequence: i32, expected: i32) -> Answer {
     Err(SequenceError::OutOfOrder { producer_id: 1, sequence, expected })
+}
+
+fn stored_long_ago(sequence: i32) -> Answer {
+    Err(SequenceError::StoredLongAgo { producer_id: 1, sequence })
 }
 
 fn duplicate_of(stored: &Header) -> Answer {
@@ -64,7 +69,7 @@ impl Partition {
         let (before, after) = self.log.split_at(snapshot_at);
         let mut snapshot = Producers::default();
         before.iter().for_each(|header| snapshot.record(header, None, self.now_ms));
-        self.producers = Producers::decode(&mut &encoded(&snapshot)[..], true).unwrap();
+        self.producers = Producers::decode(&mut &encoded(&snapshot)[..], VERSION).unwrap();
         after.iter().for_each(|header| self.producers.record(header, None, self.now_ms));
     }
 }
@@ -123,11 +128,56 @@ fn each_of_the_last_fifteen_batches_gets_its_first_offsets_after_a_restart() {
     (0..16).for_each(|n| partition.append(batch(1, 0, 2 * n, 2)));
     for snapshot_at in 0..=16 {
         partition.restart(snapshot_at);
-        assert_eq!(partition.produce(batch(1, 0, 0, 2)), out_of_order(0, 32));
+        assert_eq!(partition.produce(batch(1, 0, 0, 2)), stored_long_ago(0));
         for n in 1..16 {
             let first = duplicate_of(&partition.log[n as usize]);
             assert_eq!(partition.produce(batch(1, 0, 2 * n, 2)), first);
         }
+    }
+}
+
+#[test]
+fn an_older_resend_is_called_stored_only_if_all_of_it_surely_is() {
+    for first in [100, i32::MAX - 4] {
+        let at = |step: i32| first.wrapping_add(step) & i32::MAX;
+        let mut partition = Partition::default();
+        partition.append(batch(2, 0, 0, 1));
+        (0..20).for_each(|n| partition.append(batch(1, 0, at(2 * n), 2)));
+        partition.restart(21);
+        for step in [0, 4, 8] {
+            assert_eq!(partition.produce(batch(1, 0, at(step), 2)), stored_long_ago(at(step)));
+        }
+        let [went_astray, overlapping, mut new_records] =
+            [-2, 9, 0].map(|it| batch(1, 0, at(it), 2));
+        new_records.max_timestamp = partition.log[20].max_timestamp;
+        for sent in [went_astray, overlapping, new_records] {
+            assert_eq!(partition.produce(sent), out_of_order(sent.base_sequence, at(40)));
+        }
+    }
+}
+
+#[test]
+fn nothing_is_called_stored_across_a_gap_or_an_epoch() {
+    let mut partition = Partition::default();
+    for sequence in (0..3).chain(5..22) {
+        let mut header = batch(1, 0, sequence, 1);
+        header.max_timestamp = 1;
+        partition.producers.record(&header, None, 0);
+    }
+    assert_eq!(partition.produce(batch(1, 0, 5, 1)), stored_long_ago(5));
+    assert_eq!(partition.produce(batch(1, 0, 4, 1)), out_of_order(4, 22));
+    partition.append(batch(1, 1, 0, 1));
+    assert_eq!(partition.produce(batch(1, 1, i32::MAX, 1)), out_of_order(i32::MAX, 1));
+}
+
+#[test]
+fn what_a_truncation_takes_is_not_called_stored() {
+    for (end, answer) in [(7, stored_long_ago(2)), (2, APPEND)] {
+        let mut partition = Partition::default();
+        (0..20).for_each(|n| partition.append(batch(1, 0, n, 1)));
+        partition.producers.forget_from(Offset(end));
+        assert_eq!(partition.producers.check(&batch(1, 0, 2, 1), false), answer);
+        assert_eq!(partition.producers.check(&batch(1, 0, 7, 1), false), APPEND);
     }
 }
 
@@ -183,16 +233,16 @@ fn decoding_takes_one_whole_state_and_nothing_else() {
 
     let followed = [&bytes[..], b"rest"].concat();
     let mut rest = &followed[..];
-    assert_eq!(Producers::decode(&mut rest, true), Some(partition.producers));
+    assert_eq!(Producers::decode(&mut rest, VERSION), Some(partition.producers));
     assert_eq!(rest, b"rest");
 
     for length in 0..bytes.len() {
-        assert_eq!(Producers::decode(&mut &bytes[..length], true), None, "cut to {length}");
+        assert_eq!(Producers::decode(&mut &bytes[..length], VERSION), None, "cut to {length}");
     }
     for (what, at, byte) in [("too many", 0, 1), ("a repeated id", 11, 2), ("16 batches", 22, 16)] {
         let mut bytes = bytes.clone();
         bytes[at] = byte;
-        assert_eq!(Producers::decode(&mut &bytes[..], true), None, "{what}");
+        assert_eq!(Producers::decode(&mut &bytes[..], VERSION), None, "{what}");
     }
 }
 

@@ -239,6 +239,9 @@ fn code(call: Call<'_>, failure: AppendFailure) -> ResponseError {
             AppendError::Sequence(SequenceError::OutOfOrder { .. }) => {
                 ResponseError::OutOfOrderSequenceNumber
             }
+            AppendError::Sequence(SequenceError::StoredLongAgo { .. }) => {
+                ResponseError::DuplicateSequenceNumber
+            }
             AppendError::Sequence(SequenceError::OutsideTransaction { .. }) => {
                 ResponseError::InvalidTxnState
             }

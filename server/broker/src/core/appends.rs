@@ -59,7 +59,7 @@ impl Append {
 
 /// A batch that is in the log, or is out of order with what is.
 ///
-/// That refusal waits as an acknowledgement does. A leader that has been replaced unawares lacks the
+/// The latter's answer waits as an acknowledgement does. A leader that has been replaced unawares lacks the
 /// producer's latest batches, and its word would have the producer send them all again as new ones.
 struct Pending {
     term: Rc<Term>,
@@ -241,9 +241,9 @@ impl Core {
             .and_then(|()| log.append(&validated, replica.durability()));
         let (end, receipt) = match appended {
             Ok(receipt) => (receipt.next_offset, Ok(receipt)),
-            Err(AppendError::Sequence(error @ SequenceError::OutOfOrder { .. })) => {
-                (log.appended_offset(), Err(error))
-            }
+            Err(AppendError::Sequence(
+                error @ (SequenceError::OutOfOrder { .. } | SequenceError::StoredLongAgo { .. }),
+            )) => (log.appended_offset(), Err(error)),
             Err(error) => return Err(error.into()),
         };
         if receipt.is_ok_and(|it| !it.is_duplicate) {

@@ -25,12 +25,16 @@ fn any_of_the_last_fifteen_batches_gets_its_first_offset_again() {
     let topic = client.create("events", 1, &[]);
     let producer = client.producer_id();
     let sequences: [i32; 16] = array::from_fn(|place| 2 * place as i32);
-    let sent = sequences.map(|sequence| pair(producer, 0, sequence));
+    let now = batches::now_ms();
+    let sent = sequences.map(|sequence| {
+        let batch = Builder::new(Codec::None).producer(producer, 0, sequence);
+        batch.record(now, None, None).record(now + i64::from(sequence), None, None).build()
+    });
     let offsets = sequences.map(|sequence| Ok(sequence.into()));
     assert_eq!(sent.each_ref().map(|batch| client.produce(&topic, 0, batch)), offsets);
 
     let resent = sent.each_ref().map(|batch| client.produce(&topic, 0, batch));
-    assert_eq!(resent[0], Err(OutOfOrderSequenceNumber), "the sixteenth last is forgotten");
+    assert_eq!(resent[0], Err(DuplicateSequenceNumber), "its offset is forgotten");
     assert_eq!(resent[1..], offsets[1..]);
     client.assert_log(&topic, 0, &sent);
 }

@@ -1,7 +1,8 @@
 //! The in-sync set and the high watermark, as producers and consumers meet them.
 
 use kafka_protocol::ResponseError::{
-    NotEnoughReplicas, NotLeaderOrFollower, OutOfOrderSequenceNumber, RequestTimedOut,
+    DuplicateSequenceNumber, NotEnoughReplicas, NotLeaderOrFollower, OutOfOrderSequenceNumber,
+    RequestTimedOut,
 };
 use skidway_client::request;
 use skidway_storage::batch::{Builder, Codec};
@@ -142,6 +143,27 @@ fn a_leader_reports_a_gap_in_sequences_only_once_it_has_committed_what_it_holds(
     }
     cluster.resume(3);
     assert_eq!(leader.produce(&remote.topic, 0, &fourth), Err(OutOfOrderSequenceNumber));
+}
+
+#[test]
+fn an_old_resend_is_called_stored_only_once_it_is_committed() {
+    let cluster = three().set(NO_FENCING.0, NO_FENCING.1).start();
+    let remote = create(&cluster, &[&[1, 2, 3]], &[]);
+    remote.produce(0, &batches::sized(10));
+    let mut leader = Client::of(cluster.node(1));
+    let (id, now) = (leader.producer_id(), batches::now_ms());
+    let sent = Vec::from_iter((0..16).map(|sequence| {
+        let batch = Builder::new(Codec::None).producer(id, 0, sequence);
+        batch.record(now + i64::from(sequence), None, None).build()
+    }));
+
+    cluster.pause(3);
+    for batch in sent.iter().chain(&sent[..1]) {
+        let request = request::produce(&remote.topic, [(0, batch.clone())]).with_timeout_ms(20);
+        assert_eq!(Client::base_offsets(leader.ask(&request)), [Err(RequestTimedOut)]);
+    }
+    cluster.resume(3);
+    assert_eq!(leader.produce(&remote.topic, 0, &sent[0]), Err(DuplicateSequenceNumber));
 }
 
 #[test]

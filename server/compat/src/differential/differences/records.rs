@@ -22,7 +22,7 @@ differences! {
     "A first sequence above 0" {
         "idempotence::first_sequence", "17 on an empty partition": "[{log_start_offset: 0}]" => "OutOfOrderSequenceNumber";
     }
-    "A resend from six to fifteen batches back" {
+    "A resend from more than five batches back" {
         "idempotence::sequences", "the sixth last again": "OutOfOrderSequenceNumber" => "[{log_append_time_ms";
     }
     "The log start offset beside a Produce error" {

@@ -14,7 +14,7 @@ const IN_FLIGHT: i64 = 100;
 #[test]
 #[ignore = "a long run"]
 fn a_partition_forgets_the_longest_idle_of_more_than_100_000_producers() {
-    let (_broker, mut client) = start(capped(setup(), CAP_BYTES + 128 * MIB));
+    let (_broker, mut client) = start(capped(setup(), CAP_BYTES + 64 * MIB));
     let topic = client.create("events", 1, &[]);
     let first_of = |producer: i64| {
         let batch = Builder::new(Codec::None).producer(producer, 0, 0);

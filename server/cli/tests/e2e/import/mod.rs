@@ -6,6 +6,7 @@ mod coordinators;
 mod damage;
 mod holes;
 mod kafka;
+mod limits;
 mod metadata;
 mod properties;
 mod records;

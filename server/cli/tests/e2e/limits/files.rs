@@ -31,11 +31,16 @@ fn a_settings_file_is_refused_past_its_size_its_keys_and_their_lengths() {
     let many = String::from_iter((0..=2000).map(|number| format!("key{number}=1\n")));
     let long = format!("{} = 1", "k".repeat(257));
     let host = |bytes| setup().set(ADVERTISED, format!("PLAINTEXT://{}:9092", "h".repeat(bytes)));
+    let list = Vec::from_iter(
+        (0..=256).map(|number| format!("127.0.{}.{}:1", number / 256, number % 256)),
+    )
+    .join(",");
     capped(host(253), CAP_BYTES).start();
     for (setup, cause) in [
         (huge, "larger than 1048576 bytes"),
         (setup().file("server.properties", &many), "at most 2000 keys"),
         (setup().file("skidway.toml", &long), "at most 256 bytes"),
+        (setup().set("max.connections.per.ip.overrides", list), "at most 256 items"),
         (host(254), ADVERTISED),
     ] {
         assert_mentions(&refusal(setup), &[cause]);

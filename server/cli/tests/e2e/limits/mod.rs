@@ -7,6 +7,7 @@ mod fetch_sessions;
 mod files;
 mod groups;
 mod nodes;
+mod partitions;
 mod producers;
 mod quotas;
 mod requests;
@@ -17,6 +18,7 @@ mod topics;
 mod transactions;
 
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use skidway_harness::Setup;
@@ -29,18 +31,21 @@ const CAP_BYTES: usize = 160 * MIB;
 const LONG_TEXT_BYTES: usize = 32_000;
 
 /// The cap is on all private, writable memory: the heap and the threads' stacks.
-fn capped(setup: Setup, bytes: usize) -> Setup {
+pub(crate) fn cap(command: &mut Command, bytes: usize) {
+    // Or the address space that the allocator sets aside would count as used.
+    command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
     let limit = |bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) };
-    setup.cores(1).set("skidway.memory.bytes", MIN_MEMORY_BYTES).adjust(move |command| {
-        // Or the address space that the allocator sets aside would count as used.
-        command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
-        let cap = move || {
-            setrlimit(Resource::Core, limit(0))?;
-            Ok(setrlimit(Resource::Data, limit(bytes as u64))?)
-        };
-        // SAFETY: the closure makes two system calls, and neither allocates nor locks.
-        unsafe { command.pre_exec(cap) };
-    })
+    let apply = move || {
+        setrlimit(Resource::Core, limit(0))?;
+        Ok(setrlimit(Resource::Data, limit(bytes as u64))?)
+    };
+    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(apply) };
+}
+
+fn capped(setup: Setup, bytes: usize) -> Setup {
+    let small = setup.cores(1).set("skidway.memory.bytes", MIN_MEMORY_BYTES);
+    small.adjust(move |command| cap(command, bytes))
 }
 
 fn assert_still_serves(client: &mut Client) {

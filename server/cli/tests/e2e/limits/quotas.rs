@@ -1,4 +1,8 @@
-//! How many entities have quotas, their names and the values, and how many tenants are told apart.
+//! How many entities have quotas, their names and the values, how many tenants are told apart, and
+//! how many refused connections are held.
+
+use std::fs;
+use std::time::Instant;
 
 use kafka_protocol::ResponseError::{InvalidRequest, PolicyViolation};
 use kafka_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
@@ -7,7 +11,7 @@ use skidway_client::request;
 
 use super::{CAP_BYTES, assert_still_serves, capped};
 use crate::quotas::{post_as, set_quota};
-use crate::rig::{Client, KIB, MIB, Outcome, batches, outcome, setup, start};
+use crate::rig::{Client, KIB, MIB, Outcome, batches, outcome, setup, start, wait_until};
 
 const ENTITIES: usize = 10_000;
 
@@ -57,6 +61,29 @@ fn a_quota_is_refused_for_a_long_name_or_a_value_out_of_range() {
     assert_eq!(entity_count(&mut client), 0);
     assert_eq!(alter(&mut client, [entry("user", &"n".repeat(1024), 1.0)]), [Ok(())]);
     assert_still_serves(&mut client);
+}
+
+#[test]
+fn no_more_than_64_connections_past_an_addresses_rate_wait_to_be_closed() {
+    let (broker, mut admin) = start(capped(setup().set("quota.window.num", 2), CAP_BYTES));
+    set_quota(&mut admin, ("ip", None), "connection_creation_rate", Some(1.0));
+    let sockets = || {
+        let open = fs::read_dir(format!("/proc/{}/fd", broker.pid())).unwrap();
+        let targets = open.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+        targets.filter(|it| it.to_string_lossy().starts_with("socket:")).count()
+    };
+    let (before, began, mut most) = (sockets(), Instant::now(), 0);
+    for _ in 0..10 {
+        wait_until("many are held", || {
+            (0..40).for_each(|_| drop(Client::of(&broker)));
+            most = most.max(sockets().saturating_sub(before));
+            most >= 64
+        });
+    }
+    // One a second is let in, after one at once, and another is being accepted.
+    let others = began.elapsed().as_secs() as usize + 3;
+    assert!(most <= 64 + others, "{most} were held");
+    assert_still_serves(&mut admin);
 }
 
 #[test]

@@ -47,6 +47,19 @@ fn a_request_before_the_login_is_refused_by_its_size_past_64_kib() {
 }
 
 #[test]
+fn connections_that_never_finish_a_login_are_closed_at_its_timeout() {
+    let setup = with_users("SASL_PLAINTEXT", &Pki::new()).set("skidway.login.timeout.ms", 200);
+    let broker = capped(setup, CAP_BYTES).start();
+    let mut stalled = Vec::from_iter((0..200).map(|_| Client::of(&broker)));
+    for client in &mut stalled {
+        // It may have been closed already.
+        drop(client.send_raw(&(64 * KIB as i32).to_be_bytes()));
+    }
+    stalled.iter_mut().for_each(|client| client.assert_closed("a login that takes too long"));
+    wait_until("the cause is logged", || broker.stderr().contains("skidway.login.timeout.ms"));
+}
+
+#[test]
 fn scram_credentials_are_refused_past_each_of_their_limits() {
     let (_broker, mut client) = start(capped(setup(), CAP_BYTES));
     let many = (0..=20_000).map(|number| credential(&number.to_string(), 1, 4096));

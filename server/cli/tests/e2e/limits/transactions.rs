@@ -1,5 +1,4 @@
-//! Transactional ids. The limits on their partitions take tens of thousands of topics to reach, so
-//! the coordinator's own tests have those.
+//! Transactional ids, and the pattern that lists them.
 
 use kafka_protocol::ResponseError::{
     InvalidRegularExpression, PolicyViolation, TransactionalIdNotFound,

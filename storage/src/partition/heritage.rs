@@ -55,3 +55,20 @@ impl Heritage {
         summary
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn version_1_opens_with_no_forgotten_batches() {
+        let (one, [epoch, delta, sequence]) = (1u32.to_be_bytes(), [3, 0, 9].map(i32::to_be_bytes));
+        let [offset, id, time] = [40, 7, 1000].map(i64::to_be_bytes);
+        let epochs = [&one[..], &epoch, &offset].concat();
+        let batch = [&sequence[..], &delta, &offset, &time].concat();
+        let body = [&epochs[..], &one, &id, &[0; 2], &time, &[1], &batch, &[0]].concat();
+
+        let opened = Heritage::decode(&Format { version: 1, ..FORMAT }.seal(&body)).unwrap();
+        assert_eq!(opened.encode(), FORMAT.seal(&[&body[..], &[0; 4]].concat()));
+    }
+}

@@ -15,8 +15,8 @@ struct Reasons {
     is_tight: bool,
 }
 
-/// Call it before starting any thread.
-pub(crate) fn hold_back() {
+/// Call it first in `main`: even reading the settings would take two.
+pub fn hold_back_huge_pages() {
     reconsider(|reasons| reasons.is_idle = true);
 }
 

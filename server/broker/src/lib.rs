@@ -27,7 +27,7 @@ mod transport;
 mod view;
 
 pub use error::Error;
-pub use huge_pages::set_memory_tight;
+pub use huge_pages::{hold_back_huge_pages, set_memory_tight};
 pub use json_log::JsonLines;
 pub use loggers::Loggers;
 pub use start::{Addresses, ControllerAddresses, importing, memory_bytes, run, run_controller};

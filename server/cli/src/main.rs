@@ -55,6 +55,7 @@ enum ConfigCommand {
 }
 
 fn main() -> ExitCode {
+    skidway_broker::hold_back_huge_pages();
     let arguments = Arguments::parse();
     let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
         Command::Serve(settings) => serve::run(settings),

@@ -34,7 +34,7 @@ use crate::listener::{self, Census};
 use crate::node::{Node, Phase};
 use crate::reconcile::{Errand, Reconciler};
 use crate::security::Security;
-use crate::{Error, Loggers, huge_pages};
+use crate::{Error, Loggers};
 
 /// Where the broker listens.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,6 @@ pub fn run(
     loggers: Loggers,
     on_ready: impl FnOnce(Addresses),
 ) -> Result<(), Error> {
-    huge_pages::hold_back();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime =
         runtime.map_err(|cause| Error::System("start the main thread's runtime", cause))?;

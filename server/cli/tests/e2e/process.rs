@@ -2,8 +2,8 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity};
@@ -54,4 +54,13 @@ fn sigterm_does_not_wait_for_a_consumer_that_keeps_reading_slowly() {
     }
     stopping.join().unwrap();
     assert!(received < announced, "the broker stayed until the whole reply was read");
+}
+
+/// The allocator takes one before `main`.
+#[test]
+fn an_idle_broker_has_at_most_one_huge_page() {
+    let broker = setup().start();
+    let sizes = fs::read_to_string(format!("/proc/{}/smaps_rollup", broker.pid())).unwrap();
+    let huge = sizes.lines().find_map(|line| line.strip_prefix("AnonHugePages:"));
+    assert!(matches!(huge.map(str::trim), Some("0 kB" | "2048 kB")), "{huge:?}");
 }

@@ -84,4 +84,14 @@ mod tests {
         drop(loan);
         assert!(cursors.park(key(2), 60, now).1.is_some());
     }
+
+    #[test]
+    fn the_oldest_place_goes_past_16_384_or_after_ten_seconds() {
+        let (cursors, now) = (Cursors::new(0), Instant::now());
+        let park = |serial, at| cursors.park((serial, Offset(0), Offset(0)), 0, at).0;
+        let places = Vec::from_iter((0..=16_384).map(|serial| park(serial, now)));
+        assert!(places[0].is_closed() && !places[1].is_closed());
+        park(0, now + Duration::from_secs(11));
+        assert!(places.iter().all(oneshot::Sender::is_closed));
+    }
 }

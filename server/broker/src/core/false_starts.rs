@@ -50,3 +50,21 @@ impl FalseStarts {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use skidway_storage::batch::{Builder, Codec};
+    use uuid::Uuid;
+
+    use super::*;
+
+    #[test]
+    fn no_more_than_65_536_are_remembered() {
+        let batch = Builder::new(Codec::None).producer(1, 0, 0).record(0, None, None).build();
+        let (starts, header) = (FalseStarts::default(), Header::parse(&batch).unwrap());
+        for index in 0..70_000 {
+            starts.note_refusal(PartitionId { topic: Uuid::nil(), index }, &header);
+        }
+        assert_eq!(starts.0.borrow().len(), 65_536);
+    }
+}

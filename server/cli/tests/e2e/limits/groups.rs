@@ -15,6 +15,7 @@ use skidway_harness::Broker;
 use super::{CAP_BYTES, LONG_TEXT_BYTES, assert_still_serves, capped, long_text};
 use crate::consumer_groups::describe;
 use crate::groups::{self, ONE_STEP_JOIN, accepted, commit, committed, group_setup, id, state};
+use crate::rig::http::Page;
 use crate::rig::{Client, KIB, MIB, Outcome, outcome, wait_until};
 
 const GROUP_BYTES: usize = 16 * MIB;
@@ -148,5 +149,20 @@ fn a_coordinator_with_128_mib_takes_no_new_member_or_offset_but_lets_offsets_mov
 
     assert_eq!(accepted(client.ask(&commit("early", &topic, 1, 2))), Ok(()));
     assert_eq!(committed(&mut client, "early"), Ok(vec![2]));
+    assert_still_serves(&mut client);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn a_scrape_counts_the_offsets_that_it_leaves_out_past_200_000() {
+    let (broker, mut client, _) = start(CAP_BYTES + 256 * MIB);
+    let wide = client.create("wide", 100, &[]);
+    for group in 0..2100 {
+        accepted(client.ask(&commit(&group.to_string(), &wide, 100, 0))).unwrap();
+    }
+    let page = Page::of(&broker);
+    let listed = page.matching("current_offset{").len();
+    assert!((195_000..=201_000).contains(&listed), "{listed}");
+    assert_eq!(listed + page.value("skidway_omitted_group_offsets") as usize, 210_000);
     assert_still_serves(&mut client);
 }

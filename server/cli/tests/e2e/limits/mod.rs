@@ -10,6 +10,7 @@ mod nodes;
 mod partitions;
 mod producers;
 mod quotas;
+mod replies;
 mod requests;
 mod security;
 mod settings;

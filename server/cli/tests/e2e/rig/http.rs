@@ -18,7 +18,7 @@ pub(crate) fn get_at(address: SocketAddr, path: &str) -> Result<(u16, String), u
     let config = Agent::config_builder().proxy(None).http_status_as_error(false).build();
     let url = format!("http://{address}{path}");
     let mut response = Agent::new_with_config(config).get(url).call()?;
-    Ok((response.status().as_u16(), response.body_mut().read_to_string()?))
+    Ok((response.status().as_u16(), response.body_mut().with_config().read_to_string()?))
 }
 
 /// One scrape, in which every line has been checked to be a series of the family above it.

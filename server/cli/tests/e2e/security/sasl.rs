@@ -185,6 +185,17 @@ fn a_connection_that_does_not_log_in_is_closed() {
 }
 
 #[test]
+fn a_session_that_expires_lasts_at_most_ten_years() {
+    const DAY_MS: i64 = 86_400_000;
+    let setup = with_users(PROTOCOL, &Pki::new()).set("connections.max.reauth.ms", i64::MAX);
+    let broker = setup.start();
+    let mut client = Client::of(&broker);
+    handshake(&mut client, 1, "PLAIN").unwrap();
+    let lifetime_ms = authenticate(&mut client, plain("ann")).session_lifetime_ms;
+    assert!((3649 * DAY_MS..=3650 * DAY_MS).contains(&lifetime_ms), "{lifetime_ms}");
+}
+
+#[test]
 fn a_session_ends_unless_the_same_user_renews_it() {
     let key = "listener.name.sasl_plaintext.plain.connections.max.reauth.ms";
     let broker = with_users(PROTOCOL, &Pki::new()).set(key, 300).start();

@@ -1,12 +1,11 @@
 //! `/metrics` and `/ready`.
 
 use std::net::TcpStream;
-use std::os::unix::process::CommandExt;
 use std::time::Instant;
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::Resource;
 
-use crate::rig::{Client, KIB, http, procfs, setup, start, wait_until};
+use crate::rig::{Client, KIB, http, limit, procfs, setup, start, wait_until};
 
 #[test]
 fn a_broker_that_says_it_is_ready_is_ready_over_http() {
@@ -58,12 +57,10 @@ fn latencies_are_ordered_quantiles_in_seconds() {
 #[test]
 fn idle_http_connections_leave_the_descriptors_to_clients_and_logs() {
     const IDLE: usize = 200;
-    let limit = Rlimit { current: Some(IDLE as u64), maximum: Some(IDLE as u64) };
     // Those that the broker does not accept wait in the backlog.
-    let broker = setup().set("socket.listen.backlog.size", 2 * IDLE).start_with(|command| {
-        // SAFETY: the closure makes one system call, and neither allocates nor locks.
-        unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
-    });
+    let broker = setup()
+        .set("socket.listen.backlog.size", 2 * IDLE)
+        .start_with(|command| _ = limit(command, Resource::Nofile, IDLE as u64));
     let before = procfs::sockets(&broker).len();
     let idle = [(); IDLE].map(|()| TcpStream::connect(broker.http_address()).unwrap());
 

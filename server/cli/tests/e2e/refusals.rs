@@ -5,11 +5,11 @@ use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::{env, fs, io};
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::Resource;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tempfile::TempDir;
 
-use crate::rig::{assert_mentions, files, setup, start};
+use crate::rig::{assert_mentions, files, limit, setup, start};
 
 #[test]
 fn a_directory_that_kafka_wrote_is_left_untouched() {
@@ -88,11 +88,7 @@ fn a_log_directory_that_is_a_file_is_named() {
 
 #[test]
 fn a_low_memlock_limit_is_named() {
-    let limit = Rlimit { current: Some(64 << 10), maximum: Some(64 << 10) };
-    let refusal = setup().refusal_with(|command| {
-        // SAFETY: the closure makes one system call, and neither allocates nor locks.
-        unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Memlock, limit)?)) };
-    });
+    let refusal = setup().refusal_with(|command| _ = limit(command, Resource::Memlock, 64 << 10));
     assert_mentions(&refusal, &["memlock"]);
     assert!(!refusal.contains("panicked"), "{refusal}");
 }

@@ -1,17 +1,16 @@
 //! The files of a partition: their names and contents, rolling, and preallocation.
 
 use std::fs;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use bytes::Buf;
 use kafka_protocol::ResponseError::RecordListTooLarge;
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::Resource;
 use skidway_client::request;
 use skidway_harness::Broker;
 
 use crate::rig::batches::{self, header, now_ms};
-use crate::rig::{Client, KIB, MIB, SMALL_SEGMENTS, files, setup, start, wait_until};
+use crate::rig::{Client, KIB, MIB, SMALL_SEGMENTS, files, limit, setup, start, wait_until};
 
 /// More than a file system's rounding and bookkeeping add to a file.
 const SLACK_BYTES: usize = 64 * KIB;
@@ -139,11 +138,7 @@ fn a_log_is_appended_to_after_any_restart_and_stays_free_of_padding() {
 #[test]
 fn quiet_partitions_reserve_little_and_may_outnumber_the_descriptors() {
     const PARTITIONS: i32 = 300;
-    let limit = Rlimit { current: Some(256), maximum: Some(256) };
-    let broker = setup().start_with(|command| {
-        // SAFETY: the closure makes one system call, and neither allocates nor locks.
-        unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
-    });
+    let broker = setup().start_with(|command| _ = limit(command, Resource::Nofile, 256));
     let mut client = Client::of(&broker);
     let topic = client.create("events", PARTITIONS, &[]);
     // Large enough to go straight to each segment.

@@ -3,15 +3,14 @@
 mod confined;
 
 use std::fs;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use rustix::fs::inotify;
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::Resource;
 use tempfile::TempDir;
 
-use crate::rig::{Finished, assert_mentions, files, scratch_dir, setup, skidway, start};
+use crate::rig::{Finished, assert_mentions, files, limit, scratch_dir, setup, skidway, start};
 
 fn doctor(log_dir: &Path, settings: &[&str]) -> Command {
     let mut command = skidway();
@@ -21,12 +20,6 @@ fn doctor(log_dir: &Path, settings: &[&str]) -> Command {
         command.args(["--override", setting]);
     }
     command
-}
-
-fn limit(command: &mut Command, resource: Resource, value: u64) -> &mut Command {
-    let limit = Rlimit { current: Some(value), maximum: Some(value) };
-    // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(move || Ok(setrlimit(resource, limit)?)) }
 }
 
 /// Requires that verdict of that check, with a fix, and the exit status to match.

@@ -18,13 +18,12 @@ mod tiering;
 mod topics;
 mod transactions;
 
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::Resource;
 use skidway_harness::Setup;
 
-use crate::rig::{Client, MIB, MIN_MEMORY_BYTES};
+use crate::rig::{Client, MIB, MIN_MEMORY_BYTES, limit};
 
 const CAP_BYTES: usize = 160 * MIB;
 
@@ -35,13 +34,8 @@ const LONG_TEXT_BYTES: usize = 32_000;
 pub(crate) fn cap(command: &mut Command, bytes: usize) {
     // Or the address space that the allocator sets aside would count as used.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
-    let limit = |bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) };
-    let apply = move || {
-        setrlimit(Resource::Core, limit(0))?;
-        Ok(setrlimit(Resource::Data, limit(bytes as u64))?)
-    };
-    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
-    unsafe { command.pre_exec(apply) };
+    limit(command, Resource::Core, 0);
+    limit(command, Resource::Data, bytes as u64);
 }
 
 fn capped(setup: Setup, bytes: usize) -> Setup {

@@ -1,7 +1,6 @@
 //! How many entities have quotas, their names and the values, how many tenants are told apart, and
 //! how many refused connections are held.
 
-use std::fs;
 use std::time::Instant;
 
 use kafka_protocol::ResponseError::{InvalidRequest, PolicyViolation};
@@ -11,7 +10,7 @@ use skidway_client::request;
 
 use super::{CAP_BYTES, assert_still_serves, capped};
 use crate::quotas::{post_as, set_quota};
-use crate::rig::{Client, KIB, MIB, Outcome, batches, outcome, setup, start, wait_until};
+use crate::rig::{Client, KIB, MIB, Outcome, batches, outcome, procfs, setup, start, wait_until};
 
 const ENTITIES: usize = 10_000;
 
@@ -67,11 +66,7 @@ fn a_quota_is_refused_for_a_long_name_or_a_value_out_of_range() {
 fn no_more_than_64_connections_past_an_addresses_rate_wait_to_be_closed() {
     let (broker, mut admin) = start(capped(setup().set("quota.window.num", 2), CAP_BYTES));
     set_quota(&mut admin, ("ip", None), "connection_creation_rate", Some(1.0));
-    let sockets = || {
-        let open = fs::read_dir(format!("/proc/{}/fd", broker.pid())).unwrap();
-        let targets = open.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
-        targets.filter(|it| it.to_string_lossy().starts_with("socket:")).count()
-    };
+    let sockets = || procfs::sockets(&broker).len();
     let (before, began, mut most) = (sockets(), Instant::now(), 0);
     for _ in 0..10 {
         wait_until("many are held", || {

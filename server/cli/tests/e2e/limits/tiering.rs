@@ -1,15 +1,12 @@
 //! What an object store may answer.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::sync::mpsc;
-use std::thread;
 
 use skidway_client::DEFAULT_TIMEOUT;
 
 use super::{CAP_BYTES, assert_still_serves, capped};
-use crate::rig::store::{Store, TIERED, with_bucket};
+use crate::rig::store::{Store, TIERED, serve, with_bucket};
 use crate::rig::{KIB, MIB, setup, start, wait_until};
 
 #[test]
@@ -32,21 +29,10 @@ fn an_object_is_refused_by_its_size_past_512_mib() {
 fn a_listing_that_never_ends_fails_after_10_000_pages() {
     const PAGE: &str = "<ListBucketResult><NextContinuationToken>more</NextContinuationToken>\
                         </ListBucketResult>";
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
     let (note_page, pages) = mpsc::channel();
-    thread::spawn(move || {
-        for mut socket in listener.incoming().flatten() {
-            let lines = BufReader::new(&socket).lines().map_while(Result::ok);
-            let head = String::from_iter(lines.take_while(|line| !line.is_empty()));
-            let status = if head.contains("probe") { "200 OK" } else { "403 Forbidden" };
-            let headers = format!("content-length: {}\r\nconnection: close", PAGE.len());
-            drop(
-                socket
-                    .write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{PAGE}").as_bytes()),
-            );
-            _ = note_page.send(());
-        }
+    let endpoint = serve(move |head| {
+        _ = note_page.send(());
+        (if head.contains("probe") { "200 OK" } else { "403 Forbidden" }, PAGE.into())
     });
     let setup = with_bucket(capped(setup(), CAP_BYTES), "s3://bucket", &endpoint, ["key"; 2]);
     let (broker, mut client) = start(setup);

@@ -8,6 +8,7 @@ pub(crate) mod procfs;
 pub(crate) mod secure;
 pub(crate) mod store;
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ use std::{env, thread};
 
 pub(crate) use client::{Client, Outcome, newest, outcome, versions};
 use fastrand::Rng;
+use rustix::process::{Resource, Rlimit, setrlimit};
 use skidway_client::DEFAULT_TIMEOUT;
 use skidway_harness::{Broker, Setup};
 use tempfile::TempDir;
@@ -51,6 +53,12 @@ pub(crate) fn skidway() -> Command {
     let mut command = Command::new(BINARY);
     command.env_clear();
     command
+}
+
+pub(crate) fn limit(command: &mut Command, resource: Resource, value: u64) -> &mut Command {
+    let limit = Rlimit { current: Some(value), maximum: Some(value) };
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || Ok(setrlimit(resource, limit)?)) }
 }
 
 /// What a command that ran to its end left behind.

@@ -1,7 +1,9 @@
-//! A directory as the object store.
+//! A directory or a mock of a bucket as the object store.
 
-use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::PathBuf;
+use std::{fs, thread};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use skidway_harness::Setup;
@@ -24,6 +26,22 @@ pub(crate) fn with_bucket(setup: Setup, url: &str, endpoint: &str, keys: [&str; 
         .set("skidway.tiering.endpoint", endpoint)
         .set("skidway.tiering.access.key", keys[0])
         .set("skidway.tiering.secret.key", keys[1])
+}
+
+/// A server on loopback that gives a status and a body for each request's head. Gives its endpoint.
+pub(crate) fn serve(answer: impl Fn(&str) -> (&'static str, String) + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let lines = BufReader::new(&socket).lines().map_while(Result::ok);
+            let head = String::from_iter(lines.take_while(|line| !line.is_empty()));
+            let (status, body) = answer(&head);
+            let headers = format!("content-length: {}\r\nconnection: close", body.len());
+            drop(write!(socket, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}"));
+        }
+    });
+    endpoint
 }
 
 pub(crate) struct Store(TempDir);

@@ -1,13 +1,13 @@
 //! Each cloud's client, against a server on loopback that refuses it. `server/compat` has one that works.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::thread;
 
 use skidway_client::configs::Resource;
 
 use super::wait_for_complaints;
-use crate::rig::store::with_bucket;
+use crate::rig::store::{serve, with_bucket};
 use crate::rig::{assert_mentions, http, setup, start, wait_until};
 
 /// Azure's is in base64.
@@ -61,27 +61,21 @@ fn a_refusal_is_logged_and_the_keys_show_nowhere() {
 }
 
 /// Gives one page of the probe's listing, and refuses the next in words that quote a token.
-fn answer_in_pages(mut socket: TcpStream) {
-    let lines = BufReader::new(&socket).lines().map_while(Result::ok);
-    let head = String::from_iter(lines.take_while(|line| !line.is_empty()));
-    let (status, body) = if !head.contains("prefix=a%2Fb%2Fprobe%2F") {
+fn answer_in_pages(head: &str) -> (&'static str, String) {
+    if !head.contains("prefix=a%2Fb%2Fprobe%2F") {
         ("400 Bad Request", "<Error><Code>WrongPrefix</Code></Error>".to_owned())
     } else if head.contains("continuation-token=second") {
         ("403 Forbidden", format!("<Error><Code>ExpiredToken</Code><Token>{TOKEN}</Token></Error>"))
     } else {
         let next = "<NextContinuationToken>second</NextContinuationToken>";
         ("200 OK", format!("<ListBucketResult>{next}</ListBucketResult>"))
-    };
-    let headers = format!("content-length: {}\r\nconnection: close", body.len());
-    drop(write!(socket, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}"));
+    }
 }
 
 #[test]
 fn a_listing_goes_on_to_its_next_page_and_a_refusal_is_logged_without_its_body() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let endpoint = serve(answer_in_pages);
     let setup = with_bucket(setup().cores(1), "s3://bucket/a/b", &endpoint, KEYS);
-    thread::spawn(move || listener.incoming().flatten().for_each(answer_in_pages));
 
     let (broker, _client) = start(setup);
     wait_for_complaints(&broker, &["it answered with status 403, ExpiredToken"]);

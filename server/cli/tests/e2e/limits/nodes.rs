@@ -10,7 +10,8 @@ use super::{CAP_BYTES, assert_still_serves, capped};
 use crate::rig::{Client, KIB, MIB, setup, wait_until};
 
 fn voter() -> Cluster {
-    Cluster::of(1, || capped(setup(), CAP_BYTES)).start()
+    // Each overflow of the backlog costs a caller a second, and a voter closes the idle after 60.
+    Cluster::of(1, || capped(setup(), CAP_BYTES)).set("socket.listen.backlog.size", 4096).start()
 }
 
 /// Announces a message of `bytes`, and sends the first `sent` of them, which mean nothing.

@@ -76,7 +76,7 @@ pub struct Outcome {
     pub produced: Volume,
     /// Read within the window, over all groups.
     pub consumed: Volume,
-    /// All that the run wrote, in or out of the window. Each came back once and in order,
+    /// All that the run has written, in or out of the window. Each came back once and in order,
     /// unless cleanup had removed it.
     pub verified_records: u64,
     /// False if the window acknowledged too few of its records, or some were never sent.

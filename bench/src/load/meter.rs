@@ -24,21 +24,21 @@ struct Tally {
     intervals: Vec<(Duration, Histogram<u64>)>,
 }
 
+impl Tally {
+    fn since(opened: Micros) -> Self {
+        let (current, intervals) = (histogram(), Vec::new());
+        Self { opened, closed: NEVER, records: 0, interval_began: opened, current, intervals }
+    }
+}
+
 impl Meter {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Tally {
-            opened: NEVER,
-            closed: NEVER,
-            records: 0,
-            interval_began: NEVER,
-            current: histogram(),
-            intervals: Vec::new(),
-        }))
+        Self(Mutex::new(Tally::since(NEVER)))
     }
 
+    /// Forgets any earlier window.
     pub(super) fn open(&self, now: Micros) {
-        let mut tally = self.tally();
-        (tally.opened, tally.interval_began) = (now, now);
+        *self.tally() = Tally::since(now);
     }
 
     pub(super) fn close(&self, now: Micros) {

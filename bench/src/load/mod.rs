@@ -16,6 +16,7 @@ mod producers;
 mod record;
 mod search;
 mod topic;
+mod window;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -26,12 +27,13 @@ use anyhow::{Context, Result, ensure};
 use skidway_client::{ClientSecurity, Topic};
 
 use self::clock::Clock;
-pub use self::conduct::KEPT_UP;
+pub use self::conduct::Session;
 use self::dialer::Dialer;
 use self::meter::Meter;
 use self::record::Sizes;
 use self::topic::RunTopic;
 pub(crate) use self::topic::TOPIC_PREFIX;
+pub use self::window::KEPT_UP;
 use crate::results::Outcome;
 use crate::workload::{Acks, Rate, Workload};
 
@@ -104,7 +106,6 @@ struct Run<'a> {
     sent: OnceLock<Vec<Vec<u64>>>,
     /// What compaction must keep. It is set before `sent`.
     latest: OnceLock<Latest>,
-    is_over: AtomicBool,
     has_failed: AtomicBool,
 }
 
@@ -125,7 +126,8 @@ impl Target {
         workload: &Workload,
         observer: &mut dyn Observer,
     ) -> Result<Vec<(Outcome, bool)>> {
-        let mut run = |rate| self.run_at(workload, rate, observer);
+        let Workload { warm_up, duration, .. } = *workload;
+        let mut run = |rate| self.hold(workload, rate, observer, |it| it.window(warm_up, duration));
         match &workload.rate {
             Rate::Max => Ok(vec![(run(None)?, false)]),
             Rate::Fixed(rates) => rates.iter().map(|&rate| Ok((run(Some(rate))?, false))).collect(),
@@ -151,12 +153,14 @@ impl Target {
         }
     }
 
-    fn run_at(
+    /// Keeps one topic and its clients for as many windows as `script` opens, and then checks it.
+    pub fn hold<T>(
         &self,
         workload: &Workload,
         rate: Option<u64>,
         observer: &mut dyn Observer,
-    ) -> Result<Outcome> {
+        script: impl FnOnce(&mut Session<'_, '_>) -> Result<T>,
+    ) -> Result<T> {
         let budget_bytes = self.budget_bytes / workload.replicas.max(1) as u64;
         ensure!(
             workload.backlog_bytes <= budget_bytes / 2,
@@ -184,24 +188,20 @@ impl Target {
             passed_offsets: AtomicU64::new(0),
             sent: OnceLock::new(),
             latest: OnceLock::new(),
-            is_over: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),
         };
-        let outcome = conduct::conduct(&run, rate, observer)?;
-        observer.verified(&run.topic.topic, outcome.verified_records)?;
+        let found = conduct::conduct(&run, rate, observer, script)?;
+        let records = run.sent.get().into_iter().flatten().flatten().sum();
+        observer.verified(&run.topic.topic, records)?;
         drop(run);
         observer.topic_deleted()?;
-        Ok(outcome)
+        Ok(found)
     }
 }
 
 impl Run<'_> {
     fn meters(&self) -> [&Meter; 3] {
         [&self.acks, &self.deliveries, &self.own_delay]
-    }
-
-    fn sent_records(&self) -> Option<u64> {
-        Some(self.sent.get()?.iter().flatten().sum())
     }
 
     /// The rest of the budget is for the records that are waiting, and the last requests.

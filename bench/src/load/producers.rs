@@ -67,6 +67,10 @@ impl<'a> Producers<'a> {
         self.producers.iter().map(Producer::sent).collect()
     }
 
+    pub(super) fn sent_records(&self) -> u64 {
+        self.sent().iter().flatten().sum()
+    }
+
     pub(super) fn take_latest(&mut self) -> Latest {
         self.producers.iter_mut().flat_map(|producer| producer.latest.drain()).collect()
     }

@@ -6,7 +6,7 @@ use std::fs;
 use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use skidway_bench::load::{Observer, Target};
@@ -78,10 +78,13 @@ fn brief() -> Workload {
     Workload { rate: Rate::Fixed(vec![1000]), warm_up, duration, ..Workload::default() }
 }
 
-fn offer(workload: &Workload, broker: SocketAddr, budget_bytes: u64) -> Outcome {
+fn target(broker: SocketAddr, budget_bytes: u64) -> Target {
     let (bootstrap, security) = (vec![broker.to_string()], Default::default());
-    let target = Target { bootstrap, security, budget_bytes, timeout: PATIENCE };
-    target.run(workload, &mut Silent).unwrap().remove(0).0
+    Target { bootstrap, security, budget_bytes, timeout: PATIENCE }
+}
+
+fn offer(workload: &Workload, broker: SocketAddr, budget_bytes: u64) -> Outcome {
+    target(broker, budget_bytes).run(workload, &mut Silent).unwrap().remove(0).0
 }
 
 fn topic_count(broker: &Broker) -> usize {
@@ -132,6 +135,25 @@ fn a_pause_counts_against_every_record_that_fell_due_during_it() {
     let latencies = offer(&workload, address, 1 << 30).ack.total;
     // A loop that waited for each answer would have had one slow request.
     assert!(latencies.count_between(1_000_000, u64::MAX) > 500, "of {}", latencies.len());
+}
+
+#[test]
+fn each_window_of_a_session_times_its_own_records_and_none_fall_due_between_them() {
+    let (broker, workload) = (setup().start(), Workload { consumer_groups: 1, ..brief() });
+    let windows =
+        target(broker.address(), 1 << 30).hold(&workload, Some(1000), &mut Silent, |it| {
+            let first = it.window(Duration::ZERO, Duration::from_secs(1))?;
+            wait::pause(Duration::from_secs(1))?;
+            let resumed = Instant::now();
+            let second = it.window(Duration::ZERO, Duration::from_secs(1))?;
+            Ok((first, second, resumed.elapsed()))
+        });
+    let (first, second, since_resumed) = windows.unwrap();
+    let written = second.verified_records - first.verified_records;
+    assert!(written <= since_resumed.as_millis() as u64 + 1, "{written} in {since_resumed:?}");
+    let timed = [&second.ack, &second.end_to_end].map(|latencies| latencies.total.len());
+    assert!(timed.iter().all(|count| (1..=written).contains(count)), "{timed:?} of {written}");
+    assert!(second.produced.records.max(second.consumed.records) <= written);
 }
 
 #[test]

@@ -1,0 +1,82 @@
+//! The soaked broker and a new one, in short turns on the same CPU and drive.
+//!
+//! A machine's own latency wanders over minutes, so a rise in the long window may not be the
+//! broker's. Turns share what the machine does between the two, and leave their difference in age.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{FLAT_LATENCY, ms_at};
+use crate::capacity::verdicts::Verdicts;
+use crate::load::Session;
+use crate::report::{Samples, Table};
+use crate::results::Outcome;
+use crate::rig::in_turn;
+
+const TURNS: u32 = 16;
+/// A turn lasts this many times less than the long window.
+const TURNS_IN_A_WINDOW: u32 = 180;
+
+const BROKERS: [&str; 2] = ["Soaked", "New"];
+const FIGURES: [&str; 3] = ["Ack p50 ms", "Ack p99 ms", "End to end p99 ms"];
+
+/// By [`BROKERS`], then by [`FIGURES`], with a sample for each turn.
+pub(super) struct Turns {
+    length: Duration,
+    figures: [[Samples; FIGURES.len()]; BROKERS.len()],
+}
+
+impl Turns {
+    pub(super) fn after(long_window: Duration) -> Self {
+        Self { length: long_window / TURNS_IN_A_WINDOW, figures: Default::default() }
+    }
+
+    /// The new broker has the `warm_up` that the soaked one had.
+    pub(super) fn add_round(
+        &mut self,
+        soaked: &mut Session<'_, '_>,
+        new: &mut Session<'_, '_>,
+        warm_up: Duration,
+    ) -> Result<()> {
+        new.window(warm_up, Duration::ZERO)?;
+        // Meanwhile the other broker finishes what its own turn left.
+        let (lead_in, length) = (self.length / 10, self.length);
+        for turn in 1..=TURNS {
+            for is_new in in_turn(vec![false, true], turn) {
+                let outcome = if is_new {
+                    new.window(lead_in, length)
+                } else {
+                    soaked.window(lead_in, length)
+                };
+                let samples = self.figures[usize::from(is_new)].iter_mut();
+                samples.zip(figures(&outcome?)).for_each(|(samples, figure)| samples.add(figure));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn table(&self) -> Table {
+        let mut table = Table::new("", ["Broker"].into_iter().chain(FIGURES));
+        for (broker, figures) in BROKERS.into_iter().zip(&self.figures) {
+            table
+                .rows
+                .push([broker.into()].into_iter().chain(figures.iter().map(Into::into)).collect());
+        }
+        let length = self.length;
+        table.notes.push(format!("The median and range of {TURNS} turns of {length:.1?} a round."));
+        table
+    }
+
+    pub(super) fn judge(&self, verdicts: &mut Verdicts) {
+        let [soaked, new] = &self.figures;
+        for (name, (soaked, new)) in FIGURES.into_iter().zip(soaked.iter().zip(new)) {
+            let ratio = soaked.ratio_to(new).unwrap_or(f64::NAN);
+            verdicts.at_most(&format!("{name}, soaked over new"), ratio, FLAT_LATENCY);
+        }
+    }
+}
+
+fn figures(Outcome { ack, end_to_end, .. }: &Outcome) -> [f64; FIGURES.len()] {
+    [ms_at(&ack.total, 0.5), ms_at(&ack.total, 0.99), ms_at(&end_to_end.total, 0.99)]
+}

@@ -1,11 +1,11 @@
 //! Takes one run through its phases: backlog, each window with its warm-up, and reading back.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use bytesize::ByteSize;
 
 use super::cleanup::Stock;
@@ -52,7 +52,7 @@ pub(super) fn conduct<T>(
         let found = session.play(script);
         run.has_failed.fetch_or(found.is_err(), Relaxed);
         // A thread's failure is the cause of the conductor's, so it comes first.
-        session.conductor.consuming.into_iter().try_for_each(join)?;
+        session.conductor.consuming.drain(..).try_for_each(join)?;
         found
     })
 }
@@ -75,8 +75,12 @@ impl Session<'_, '_> {
             anyhow::Ok((join(producing)?, window?))
         })?;
         let records = producers.sent_records();
-        conductor.await_consumers(records * run.workload.consumer_groups as u64, run.timeout)?;
-        window.outcome(run, *rate, all_left, records)
+        if !conductor.await_consumers(records * run.workload.consumer_groups as u64, run.timeout)? {
+            // If records are missing, this says which.
+            self.read_back()?;
+            bail!("the broker has stalled: the consumers got nothing for {:?}", run.timeout);
+        }
+        window.outcome(run, self.rate, all_left, records)
     }
 
     fn play<T>(&mut self, script: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -107,7 +111,7 @@ impl Session<'_, '_> {
         run.latest.get_or_init(|| producers.take_latest());
         run.sent.get_or_init(|| producers.sent());
         conductor.ensure_groups(groups)?;
-        conductor.await_consumers(producers.sent_records() * groups as u64, Duration::MAX)
+        conductor.await_consumers(producers.sent_records() * groups as u64, Duration::MAX).map(drop)
     }
 }
 
@@ -164,17 +168,17 @@ impl Conductor<'_, '_> {
         Ok(())
     }
 
-    /// Gives up once they have stood still for `patience`: reading back names what they lack.
-    fn await_consumers(&mut self, offsets: u64, patience: Duration) -> Result<()> {
+    /// False if they stand still for `patience` before they have passed that many offsets.
+    fn await_consumers(&mut self, offsets: u64, patience: Duration) -> Result<bool> {
         let (mut passed, mut moved) = (0, Instant::now());
         while passed < offsets && moved.elapsed() < patience {
             self.step(|| format!("checking: {}%", passed * 100 / offsets))?;
-            let latest = self.run.passed_offsets.load(Relaxed);
+            let latest = self.run.passed_offsets.load(Acquire);
             if latest > passed {
                 (passed, moved) = (latest, Instant::now());
             }
         }
-        Ok(())
+        Ok(passed >= offsets)
     }
 
     /// Waits out the window, and tells whether the budget ended it.
@@ -222,6 +226,13 @@ impl Conductor<'_, '_> {
             self.last_report = now;
             self.observer.progress(&progress());
         }
+    }
+}
+
+impl Drop for Conductor<'_, '_> {
+    /// The scope would otherwise wait for ever on the consumers of a script that panicked.
+    fn drop(&mut self) {
+        self.run.has_failed.fetch_or(thread::panicking(), Relaxed);
     }
 }
 

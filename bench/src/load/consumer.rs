@@ -2,7 +2,7 @@
 //! client does by default, in a session, until it has all that the producers sent.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
@@ -140,8 +140,9 @@ impl<'a> Consumer<'a> {
             self.moved.extend((audit.offset != before).then_some(partition));
             passed += audit.offset.abs_diff(before);
         }
-        run.passed_offsets.fetch_add(passed, Relaxed);
+        // A window's latencies are taken as soon as this count is reached, so they come first.
         run.deliveries.record(now, dues);
+        run.passed_offsets.fetch_add(passed, Release);
         Ok(passed)
     }
 }

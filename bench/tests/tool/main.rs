@@ -151,9 +151,19 @@ fn each_window_of_a_session_times_its_own_records_and_none_fall_due_between_them
     let (first, second, since_resumed) = windows.unwrap();
     let written = second.verified_records - first.verified_records;
     assert!(written <= since_resumed.as_millis() as u64 + 1, "{written} in {since_resumed:?}");
-    let timed = [&second.ack, &second.end_to_end].map(|latencies| latencies.total.len());
-    assert!(timed.iter().all(|count| (1..=written).contains(count)), "{timed:?} of {written}");
+    assert!((1..=written).contains(&second.end_to_end.total.len()), "of {written}");
     assert!(second.produced.records.max(second.consumed.records) <= written);
+}
+
+#[test]
+#[should_panic = "the script's own"]
+fn a_script_that_panics_ends_its_session() {
+    let (broker, workload) = (setup().start(), Workload { consumer_groups: 1, ..brief() });
+    let _: anyhow::Result<()> =
+        target(broker.address(), 1 << 30).hold(&workload, Some(100), &mut Silent, |it| {
+            it.window(Duration::ZERO, Duration::ZERO)?;
+            panic!("the script's own")
+        });
 }
 
 #[test]

@@ -75,10 +75,16 @@ pub fn run(options: &Options) -> Result<()> {
     for round in 1..=options.rig.rounds {
         soak.with_broker(&format!("round {round}"), |soaked, process| {
             let outcome = periods.add_round(process, || soaked.window(warm_up, *duration))?;
-            soak.ensure_kept_up(&outcome)?;
+            ensure!(outcome.kept_up, "the broker fell behind the load");
             removed = removed.min(outcome.removed_share.context("the workload has no cleanup")?);
+            soak.ensure_kept_up(&[outcome])?;
             let task = format!("round {round}, in turns");
-            soak.with_broker(&task, |new, _| turns.add_round(soaked, new, warm_up))
+            soak.with_broker(&task, |new, _| {
+                turns
+                    .add_round(soaked, new, warm_up)?
+                    .iter()
+                    .try_for_each(|it| soak.ensure_kept_up(it))
+            })
         })?;
     }
     drop(soak);
@@ -112,11 +118,15 @@ impl Soak<'_> {
         Ok(())
     }
 
-    fn ensure_kept_up(&self, outcome: &Outcome) -> Result<()> {
-        ensure!(outcome.kept_up, "the broker did not keep up with the load");
+    /// Over all the windows together, since one short turn may hold a pause.
+    fn ensure_kept_up(&self, windows: &[Outcome]) -> Result<()> {
+        let sum = |of: fn(&Outcome) -> f64| windows.iter().map(of).sum::<f64>();
+        let due = sum(|it| it.elapsed.as_secs_f64()) * self.rate as f64;
+        let produced = sum(|it| it.produced.records as f64);
+        ensure!(produced >= due * KEPT_UP, "a broker did not keep up with the load");
         // Retention would otherwise hide a consumer that falls ever further behind.
-        let due = outcome.produced.records * self.workload.consumer_groups as u64;
-        let is_read = outcome.consumed.records as f64 >= due as f64 * KEPT_UP;
+        let due = produced * self.workload.consumer_groups as f64;
+        let is_read = sum(|it| it.consumed.records as f64) >= due * KEPT_UP;
         ensure!(is_read, "the consumers did not keep up with the producers");
         Ok(())
     }

@@ -32,28 +32,31 @@ impl Turns {
         Self { length: long_window / TURNS_IN_A_WINDOW, figures: Default::default() }
     }
 
-    /// The new broker has the `warm_up` that the soaked one had.
+    /// The new broker has the `warm_up` that the soaked one had. Gives each one's turns.
     pub(super) fn add_round(
         &mut self,
         soaked: &mut Session<'_, '_>,
         new: &mut Session<'_, '_>,
         warm_up: Duration,
-    ) -> Result<()> {
+    ) -> Result<[Vec<Outcome>; BROKERS.len()]> {
         new.window(warm_up, Duration::ZERO)?;
-        // Meanwhile the other broker finishes what its own turn left.
+        // During the lead-in, the other broker finishes what its own turn left.
         let (lead_in, length) = (self.length / 10, self.length);
-        for turn in 1..=TURNS {
-            for is_new in in_turn(vec![false, true], turn) {
-                let outcome = if is_new {
-                    new.window(lead_in, length)
-                } else {
-                    soaked.window(lead_in, length)
-                };
-                let samples = self.figures[usize::from(is_new)].iter_mut();
-                samples.zip(figures(&outcome?)).for_each(|(samples, figure)| samples.add(figure));
+        let [mut of_soaked, mut of_new] = [Vec::new(), Vec::new()];
+        for is_new in (1..=TURNS).flat_map(|turn| in_turn(vec![false, true], turn)) {
+            if is_new {
+                of_new.push(new.window(lead_in, length)?);
+            } else {
+                of_soaked.push(soaked.window(lead_in, length)?);
             }
         }
-        Ok(())
+        let outcomes = [of_soaked, of_new];
+        for (samples, outcomes) in self.figures.iter_mut().zip(&outcomes) {
+            for figures in outcomes.iter().map(figures) {
+                samples.iter_mut().zip(figures).for_each(|(samples, figure)| samples.add(figure));
+            }
+        }
+        Ok(outcomes)
     }
 
     pub(super) fn table(&self) -> Table {
@@ -79,4 +82,20 @@ impl Turns {
 
 fn figures(Outcome { ack, end_to_end, .. }: &Outcome) -> [f64; FIGURES.len()] {
     [ms_at(&ack.total, 0.5), ms_at(&ack.total, 0.99), ms_at(&end_to_end.total, 0.99)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::options::Page;
+
+    #[test]
+    fn only_a_figure_in_which_the_soaked_broker_is_well_behind_misses() {
+        let figures = [[1.0, 6.0, 4.0], [2.0, 4.0, 3.5]]
+            .map(|broker| broker.map(|ms| Samples::from_iter([ms, ms, 100.0])));
+        let mut verdicts = Verdicts::new();
+        Turns { length: Duration::ZERO, figures }.judge(&mut verdicts);
+        let error = verdicts.conclude(&Page { path: None }, "").unwrap_err();
+        assert_eq!(error.to_string(), "missed: Ack p99 ms, soaked over new");
+    }
 }

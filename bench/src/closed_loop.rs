@@ -10,6 +10,7 @@ use hdrhistogram::Histogram;
 
 use crate::broker::PATIENCE;
 use crate::load::Observer;
+use crate::results::ms_at;
 use crate::rig::{Rig, Subject};
 use crate::threads::join;
 use crate::wait;
@@ -76,7 +77,7 @@ pub(crate) fn measure(
     let cpu = usages[0].cpu.saturating_sub(usages[0].compiler_cpu);
     let requests = micros.len() as f64;
     let rate = requests / elapsed.as_secs_f64();
-    let p99_ms = micros.value_at_quantile(0.99) as f64 / 1000.0;
+    let p99_ms = ms_at(&micros, 0.99);
     let cpu_micros = cpu.as_secs_f64() * 1e6 / requests;
     rig.progress.note(&format!("{rate:.0}/s, p99 {p99_ms:.2} ms, {cpu_micros:.1} µs of CPU"));
     Ok(([rate, p99_ms, cpu_micros], sent))

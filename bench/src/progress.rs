@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::load::Observer;
-use crate::results::Trial;
+use crate::results::{Trial, ms_at};
 
 /// The live line appears only on a terminal.
 pub struct Progress(ProgressBar);
@@ -36,7 +36,7 @@ impl Progress {
         let outcome = &trial.outcome;
         let bytes = outcome.produced.bytes as f64;
         let speed = ByteSize((bytes / outcome.elapsed.as_secs_f64()) as u64);
-        let p99_ms = outcome.ack.total.value_at_quantile(0.99) as f64 / 1000.0;
+        let p99_ms = ms_at(&outcome.ack.total, 0.99);
         let cpu = trial.usage.map(|usage| usage.cpu.div_duration_f64(outcome.elapsed) * 100.0);
         let cpu = cpu.map(|percent| format!(", broker CPU {percent:.0}%")).unwrap_or_default();
         let removed = outcome.removed_share.map(|share| format!(", {:.0}% removed", share * 100.0));

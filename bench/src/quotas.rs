@@ -18,7 +18,7 @@ use skidway_storage::batch::{Builder, Codec};
 use crate::broker::PATIENCE;
 use crate::options::{Load, Page};
 use crate::report::{Cell, Samples, Table};
-use crate::results::{Mode, Outcome};
+use crate::results::{Mode, Outcome, ms_at};
 use crate::rig::{self, Rig, Subject};
 use crate::threads::join;
 use crate::wall_clock::now_ms;
@@ -197,7 +197,7 @@ impl Greedy {
 impl Row {
     fn add(&mut self, outcome: &Outcome) {
         for (samples, of) in self.p99_ms.iter_mut().zip([&outcome.ack, &outcome.end_to_end]) {
-            samples.add(of.total.value_at_quantile(0.99) as f64 / 1000.0);
+            samples.add(ms_at(&of.total, 0.99));
         }
     }
 

@@ -118,6 +118,11 @@ pub struct Latencies {
     pub intervals: Vec<(Duration, Histogram<u64>)>,
 }
 
+/// A quantile of latencies in microseconds, in milliseconds.
+pub(crate) fn ms_at(micros: &Histogram<u64>, quantile: f64) -> f64 {
+    micros.value_at_quantile(quantile) as f64 / 1000.0
+}
+
 /// What the broker's process used in the measured window.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {

@@ -18,7 +18,7 @@ use crate::broker::PATIENCE;
 use crate::options::{Load, Page};
 use crate::process::on_cpu;
 use crate::report::{Cell, Samples, Table};
-use crate::results::{Mode, Outcome};
+use crate::results::{Mode, Outcome, ms_at};
 use crate::rig::{self, Rig};
 use crate::threads::join;
 use crate::workload::Workload;
@@ -86,7 +86,7 @@ pub fn run(options: &Options) -> Result<()> {
                     false => produce()?,
                 };
                 for (samples, quantile) in row.ack_ms.iter_mut().zip(QUANTILES) {
-                    samples.add(outcome.ack.total.value_at_quantile(quantile) as f64 / 1000.0);
+                    samples.add(ms_at(&outcome.ack.total, quantile));
                 }
             }
         }

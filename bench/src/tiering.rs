@@ -18,7 +18,7 @@ use crate::broker::PATIENCE;
 use crate::options::{Load, Page};
 use crate::process::on_cpu;
 use crate::report::{Cell, Samples, Table};
-use crate::results::Mode;
+use crate::results::{Mode, ms_at};
 use crate::rig::{self, Rig, Subject};
 use crate::wall_clock::now_ms;
 use crate::workload::Workload;
@@ -105,7 +105,7 @@ pub fn run(options: &Options) -> Result<()> {
             let p99_ms = |workload: &Workload| {
                 let trial = rig.measure(&subject, &options.load, workload, mode, round)?.pop();
                 let micros = trial.context("nothing was measured")?.outcome.ack.total;
-                anyhow::Ok(micros.value_at_quantile(0.99) as f64 / 1000.0)
+                anyhow::Ok(ms_at(&micros, 0.99))
             };
             let mut stock = Stock::fill(&subject, options.size)?;
             // A broker's first run is its slowest, which would flatter the uploads.

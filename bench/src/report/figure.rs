@@ -2,7 +2,7 @@
 
 use bytesize::{GIB, MIB};
 
-use crate::results::{Latencies, Trial};
+use crate::results::{Latencies, Trial, ms_at};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Figure {
@@ -72,9 +72,7 @@ impl Figure {
             Self::DiskBytesPerByte => usage.as_ref()?.disk_written_bytes? as f64 / bytes,
             Self::RemovedPercent => outcome.removed_share? * 100.0,
             Self::OwnCpuPercent => outcome.own_cpu.as_secs_f64() / seconds * 100.0,
-            Self::Latency(kind, Percentile(_, quantile)) => {
-                kind.of(trial)?.total.value_at_quantile(quantile) as f64 / 1000.0
-            }
+            Self::Latency(kind, Percentile(_, quantile)) => ms_at(&kind.of(trial)?.total, quantile),
         };
         value.is_finite().then_some(value)
     }

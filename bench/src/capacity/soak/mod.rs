@@ -15,7 +15,7 @@ use super::verdicts::Verdicts;
 use crate::load::{KEPT_UP, Session, Target};
 use crate::options::{Load, Page};
 use crate::proc::Proc;
-use crate::results::Outcome;
+use crate::results::{Outcome, ms_at};
 use crate::rig::{self, Rig};
 use crate::workload::{Rate, Workload};
 
@@ -133,6 +133,6 @@ impl Soak<'_> {
 }
 
 /// It is not a number if nothing was timed.
-fn ms_at(micros: &Histogram<u64>, quantile: f64) -> f64 {
-    if micros.is_empty() { f64::NAN } else { micros.value_at_quantile(quantile) as f64 / 1e3 }
+fn timed_ms_at(micros: &Histogram<u64>, quantile: f64) -> f64 {
+    if micros.is_empty() { f64::NAN } else { ms_at(micros, quantile) }
 }

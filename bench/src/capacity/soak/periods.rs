@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use hdrhistogram::Histogram;
 
-use super::{FLAT_LATENCY, ms_at};
+use super::{FLAT_LATENCY, timed_ms_at};
 use crate::capacity::mib;
 use crate::capacity::verdicts::Verdicts;
 use crate::proc::Proc;
@@ -110,7 +110,7 @@ fn figures(outcome: &Outcome, samples: &[Sample]) -> [[f64; PERIODS]; FIGURES.le
             merged[(period_at(began + length / 2) as usize).min(PERIODS - 1)] += interval;
             began += length;
         }
-        merged.map(|histogram| ms_at(&histogram, quantile))
+        merged.map(|histogram| timed_ms_at(&histogram, quantile))
     };
     [
         highest(|sample| mib(sample.resident_bytes)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{FLAT_LATENCY, ms_at};
+use super::{FLAT_LATENCY, timed_ms_at};
 use crate::capacity::verdicts::Verdicts;
 use crate::load::Session;
 use crate::report::{Samples, Table};
@@ -81,7 +81,7 @@ impl Turns {
 }
 
 fn figures(Outcome { ack, end_to_end, .. }: &Outcome) -> [f64; FIGURES.len()] {
-    [ms_at(&ack.total, 0.5), ms_at(&ack.total, 0.99), ms_at(&end_to_end.total, 0.99)]
+    [(ack, 0.5), (ack, 0.99), (end_to_end, 0.99)].map(|(of, at)| timed_ms_at(&of.total, at))
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use super::Samples;
 use super::figure::{Figure, Kind, P99};
 use super::study::{Case, Study, at_rate, mode_warning};
 use super::text::plain;
-use crate::results::{KAFKA, Mode};
+use crate::results::{KAFKA, Mode, ms_at};
 
 /// A percentile stands at the number of records for each one that is slower.
 const PERCENTILE_TICKS: [(f64, &str); 6] =
@@ -56,7 +56,7 @@ pub(super) fn by_percentile(study: &Study, kind: Kind) -> Result<Option<Plot>> {
         let points = (0..=(PERCENTILE_TICKS.len() - 1) * POINTS_PER_DECADE)
             .map(|step| 10f64.powf(step as f64 / POINTS_PER_DECADE as f64))
             .take_while(|&one_in| one_in <= merged.len() as f64)
-            .map(|one_in| (one_in, merged.value_at_quantile(1.0 - 1.0 / one_in) as f64 / 1000.0));
+            .map(|one_in| (one_in, ms_at(&merged, 1.0 - 1.0 / one_in)));
         lines.push(series(case, points.collect()));
     }
     let ticks = PERCENTILE_TICKS.map(|(at, label)| (at, label.to_owned())).into();
